@@ -1,0 +1,14 @@
+//! Scalar expressions, stored once each.
+//!
+//! A [`Graph`] simplifies as it builds (`build`), evaluates and rewrites (`walk`), and differentiates (`derive`).
+//! An [`Expr`] is always greater than its operands, so ascending order is an order of evaluation.
+
+mod build;
+mod derive;
+mod node;
+mod polynomial;
+mod walk;
+
+pub use build::Graph;
+pub use node::{Binary, Expr, Node, Symbol, Unary};
+pub use polynomial::Polynomial;

@@ -1,0 +1,78 @@
+//! Passes over the part of a graph that some roots need. None recurses, and each costs only what it visits.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Expr, Graph, Node, Symbol};
+
+impl Graph {
+    /// Every expression that `roots` need, operands first.
+    pub fn needed(&self, roots: &[Expr]) -> Vec<Expr> {
+        let mut seen = FxHashSet::default();
+        let mut stack = roots.to_vec();
+        let mut order = Vec::new();
+        while let Some(expr) = stack.pop() {
+            if seen.insert(expr) {
+                order.push(expr);
+                stack.extend(self.node(expr).operands());
+            }
+        }
+        order.sort_unstable();
+        order
+    }
+
+    /// The symbols that `roots` contain.
+    pub fn symbols(&self, roots: &[Expr]) -> Vec<Symbol> {
+        let symbol = |expr| if let Node::Symbol(symbol) = self.node(expr) { Some(symbol) } else { None };
+        self.needed(roots).into_iter().filter_map(symbol).collect()
+    }
+
+    /// The values of `roots` in plain `f64`, for set-up, messages and tests.
+    pub fn evaluate(&self, roots: &[Expr], symbol: impl Fn(Symbol) -> f64) -> Vec<f64> {
+        let mut values: FxHashMap<Expr, f64> = FxHashMap::default();
+        for expr in self.needed(roots) {
+            let value = match self.node(expr) {
+                Node::Constant(bits) => f64::from_bits(bits),
+                Node::Symbol(name) => symbol(name),
+                Node::Unary(op, a) => op.apply(values[&a]),
+                Node::Binary(op, a, b) => op.apply(values[&a], values[&b]),
+                Node::Select(condition, a, b) => values[if values[&condition] != 0.0 { &a } else { &b }],
+                Node::Polynomial(p, x, y) => self.coefficients(p).evaluate(values[&x], values[&y]),
+            };
+            values.insert(expr, value);
+        }
+        roots.iter().map(|root| values[root]).collect()
+    }
+
+    /// `node` with each operand replaced, simplified anew.
+    pub fn rebuild(&mut self, node: Node, new: impl Fn(Expr) -> Expr) -> Expr {
+        match node {
+            Node::Constant(bits) => self.constant(f64::from_bits(bits)),
+            Node::Symbol(symbol) => self.symbol(symbol),
+            Node::Unary(op, a) => self.unary(op, new(a)),
+            Node::Binary(op, a, b) => self.binary(op, new(a), new(b)),
+            Node::Select(condition, a, b) => self.select(new(condition), new(a), new(b)),
+            Node::Polynomial(p, x, y) => self.polynomial(self.coefficients(p).clone(), new(x), new(y)),
+        }
+    }
+
+    /// Rebuilds `roots` from the leaves up. `replace` gets each old expression and its rebuilt form, and returns
+    /// what takes its place.
+    pub fn rewrite(&mut self, roots: &[Expr], mut replace: impl FnMut(&mut Self, Expr, Expr) -> Expr) -> Vec<Expr> {
+        let mut new: FxHashMap<Expr, Expr> = FxHashMap::default();
+        for old in self.needed(roots) {
+            let node = self.node(old);
+            let unchanged = node.operands().all(|operand| new[&operand] == operand);
+            let rebuilt = if unchanged { old } else { self.rebuild(node, |operand| new[&operand]) };
+            new.insert(old, replace(self, old, rebuilt));
+        }
+        roots.iter().map(|root| new[root]).collect()
+    }
+
+    /// `roots` with symbols replaced, all at once.
+    pub fn substitute(&mut self, roots: &[Expr], replacement: impl Fn(Symbol) -> Option<Expr>) -> Vec<Expr> {
+        self.rewrite(roots, |graph, old, rebuilt| match graph.node(old) {
+            Node::Symbol(symbol) => replacement(symbol).unwrap_or(rebuilt),
+            _ => rebuilt,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Radau IIA collocation with exact sensitivities.
+
+mod drive;
+
+pub use drive::{Drive, Hold};

@@ -1,0 +1,163 @@
+//! What the language hands over: a semi-explicit system of index 1,
+//!
+//! ```text
+//! x' = f(t, x, z, u, θ)        0 = g(t, x, z, u, θ)
+//! ```
+//!
+//! with every other variable as an expression of the same symbols.
+
+use crate::base::Place;
+use crate::graph::{Expr, Graph};
+
+/// A value given from outside the model.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// A `Real` or an `Integer`.
+    Number(f64),
+    /// A `Boolean`.
+    Boolean(bool),
+    /// A vector, or a matrix as a list of its rows.
+    Array(Vec<Value>),
+}
+
+/// What a study says about the model before it is flattened.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The class to run, if not the last model in the file.
+    pub class: Option<String>,
+    /// Values for parameters, for a variable's `start` (`x` or `x.start`) and for inputs.
+    pub set: Vec<(String, Value)>,
+    /// The parameters that stay symbols. An array's name stands for all its elements.
+    pub free: Vec<String>,
+}
+
+/// A scalar as it was declared.
+#[derive(Clone, Debug)]
+pub struct Quantity {
+    /// The full name, such as `upper.h` or `A[1,2]`.
+    pub name: String,
+    pub description: String,
+    pub unit: Option<String>,
+    /// Declared as a difference of temperature or of pressure, which a change of unit does not shift.
+    pub difference: bool,
+    /// Infinite where there is no bound.
+    pub min: f64,
+    pub max: f64,
+    pub nominal: Option<f64>,
+    pub place: Place,
+}
+
+/// A parameter and its value, which is the guess if it is estimated.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub quantity: Quantity,
+    pub value: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub quantity: Quantity,
+    /// Its constant from `[set]`, which wins over a column of data.
+    pub set: Option<f64>,
+    /// The value in its declaration, used where there is no column.
+    pub default: Option<f64>,
+}
+
+/// How a state gets its first value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Initial {
+    /// It is the state's `start`.
+    Given,
+    /// It follows from [`Model::initial_equations`], with `start` as the guess.
+    Solved,
+    /// It is unknown: `fit` estimates it and `simulate` takes `start`.
+    Open,
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    /// Its place in [`Model::variables`].
+    pub variable: usize,
+    pub derivative: Expr,
+    pub initial: Initial,
+    /// An expression of the parameters, the first inputs, the first time and, unless it is open itself, open states.
+    pub start: Expr,
+}
+
+/// An unknown z of the solver: a variable of a loop, or one whose substitution would fill the Jacobian.
+#[derive(Clone, Debug)]
+pub struct Algebraic {
+    /// Its place in [`Model::variables`].
+    pub variable: usize,
+    /// The constraint g that was matched to it.
+    pub residual: Expr,
+    /// A guess: an expression of the parameters, inputs, time, states and earlier algebraic unknowns.
+    pub start: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Declared `output` at the top level.
+    Output,
+    Internal,
+    /// Made by the compiler, such as `der(v)` in a loop. It cannot be measured and is not printed.
+    Hidden,
+}
+
+/// Any time-varying scalar but the model's inputs. A Boolean is 0 or 1.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub quantity: Quantity,
+    pub role: Role,
+    pub value: Expr,
+}
+
+/// A relation (`Less`, `LessEq`) or a `Floor` at whose changes the integrator stops.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub expr: Expr,
+    pub place: Place,
+}
+
+/// Something that must hold on the data and at the answer, though not at a trial point.
+#[derive(Clone, Debug)]
+pub struct Assertion {
+    pub holds: Expr,
+    pub message: String,
+    /// Breaking it makes the result meaningless, as boiling does: an error, where a plain `assert` is a warning.
+    pub fatal: bool,
+    /// Values to quote in the message, with their names and units.
+    pub shown: Vec<(String, Expr, String)>,
+    pub place: Place,
+}
+
+/// A flat model. `Symbol::Parameter(j)` is `parameters[j]`, and likewise for inputs, states and algebraics.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub name: String,
+    pub description: String,
+    pub graph: Graph,
+    /// The parameters of [`Options::free`], in that order.
+    pub parameters: Vec<Parameter>,
+    /// All other parameters, for display: the equations hold their values as constants.
+    pub fixed_parameters: Vec<Parameter>,
+    pub inputs: Vec<Input>,
+    pub states: Vec<State>,
+    pub algebraics: Vec<Algebraic>,
+    pub variables: Vec<Variable>,
+    /// One residual for each state that is [`Initial::Solved`]. For `der(x) = 0` it is x's `derivative` itself.
+    pub initial_equations: Vec<Expr>,
+    pub conditions: Vec<Condition>,
+    pub assertions: Vec<Assertion>,
+    /// The variables of each algebraic loop, and whether it is linear.
+    pub loops: Vec<(Vec<usize>, bool)>,
+    /// `StartTime`, `StopTime` and `Interval` of the `experiment` annotation.
+    pub experiment: [Option<f64>; 3],
+}
+
+impl Model {
+    /// The place in `variables` of the one with this name.
+    pub fn variable(&self, name: &str) -> Option<usize> {
+        self.variables.iter().position(|variable| variable.quantity.name == name)
+    }
+}

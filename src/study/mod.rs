@@ -1,0 +1,1 @@
+//! What was asked: settings, and the files they name.

@@ -1,0 +1,1 @@
+//! Liquid water after IAPWS, as expressions that models can call.
