@@ -1,0 +1,1 @@
+//! Studies, flags, exit codes and the files that the command writes.

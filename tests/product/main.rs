@@ -1,0 +1,4 @@
+//! The product as users meet it: the command, and the library's front door. One binary, so that it links once.
+
+mod cli;
+mod folder;
