@@ -6,9 +6,10 @@ use crate::integrate::Drive;
 use crate::language::Model;
 
 /// The noise on one output.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Noise {
     /// An unknown variance of its own.
+    #[default]
     Own,
     /// The unknown variance that all such outputs share: plain least squares.
     Common,
