@@ -1,18 +1,10 @@
 //! What the reader hands over.
 
-/// How times on the model's clock map to dates.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Clock {
-    /// The date of time 0.
-    pub epoch: jiff::Zoned,
-    /// Whether the data or the study gave an offset or a zone. If not, dates are shown without one.
-    pub zoned: bool,
-    /// Seconds in one unit of the model's time.
-    pub unit: f64,
-}
+use super::{Clock, DateOrder, Moment};
+use crate::base::{Error, Place, Result};
 
 /// The readings of one variable.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Column {
     /// The model's name for it.
     pub name: String,
@@ -24,8 +16,15 @@ pub struct Column {
     pub values: Vec<f64>,
 }
 
+impl Column {
+    /// How many rows have a reading.
+    pub fn readings(&self) -> usize {
+        self.values.iter().filter(|value| !value.is_nan()).count()
+    }
+}
+
 /// One experiment's data, oldest row first. Rows with the same time are replicates.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Record {
     /// The file, as the user named it.
     pub name: String,
@@ -35,11 +34,123 @@ pub struct Record {
     pub timed: bool,
     /// Each row's line in the file, for messages.
     pub lines: Vec<u32>,
+    /// Present where the file has dates.
     pub clock: Option<Clock>,
-    /// The wanted columns that were found.
+    /// The wanted columns that were found, in the order in which they were wanted.
     pub columns: Vec<Column>,
     /// What was converted, in plain words.
     pub conversions: Vec<String>,
     /// What was left out and why, in plain words.
     pub left_out: Vec<String>,
+    /// How the file was read.
+    pub form: Form,
+}
+
+/// How a file was read.
+#[derive(Clone, Debug, Default)]
+pub struct Form {
+    /// The container and layout in a few words each, such as "separated by semicolons" or "newest first".
+    pub traits: Vec<String>,
+    /// The file's name for the time column.
+    pub time_header: Option<String>,
+    /// The columns or tags that no variable asked for.
+    pub unused: Vec<String>,
+    /// Seconds in one unit of the model's time, if the study gave one.
+    pub time_unit: Option<f64>,
+    /// The order of day and month, if the file or the study settled it.
+    pub date_order: Option<DateOrder>,
+}
+
+/// How a record is spread over time, on the model's clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    /// The number of rows.
+    pub rows: usize,
+    /// The first time.
+    pub start: f64,
+    /// The last time.
+    pub end: f64,
+    /// The median step between different times.
+    pub step: Option<f64>,
+    /// Whether every step but the gaps is within 1% of the median.
+    pub even: bool,
+    /// Rows that repeat the time of the row before.
+    pub replicates: usize,
+    /// The ends of each step that is over five times the median, longest first.
+    pub gaps: Vec<(f64, f64)>,
+}
+
+impl Record {
+    /// The column of a variable.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Where a row is in the file.
+    pub fn place(&self, row: usize) -> Place {
+        Place::File(self.name.clone(), self.lines.get(row).map(|&line| line as usize))
+    }
+
+    /// A time as the data gave theirs: a date or a number.
+    pub fn show(&self, time: f64) -> String {
+        self.clock.as_ref().map_or_else(|| time.to_string(), |clock| clock.show(time))
+    }
+
+    /// Puts a time from the study on the model's clock.
+    pub fn resolve(&self, moment: &Moment) -> Result<f64> {
+        match moment {
+            Moment::Number(time) => Ok(*time),
+            Moment::Text(text) => Err(Error::input(format!("cannot read `{text}` as a time"))),
+        }
+    }
+
+    /// Keeps the rows from `from` to `to`, both included. Times keep their values.
+    pub fn crop(&mut self, from: Option<&Moment>, to: Option<&Moment>) -> Result<()> {
+        let first = from.map_or(Ok(f64::NEG_INFINITY), |from| self.resolve(from))?;
+        let last = to.map_or(Ok(f64::INFINITY), |to| self.resolve(to))?;
+        // A change of unit may have rounded a row to just outside the bound that names it.
+        let slack = |time: f64| 4.0 * f64::EPSILON * time.abs().min(f64::MAX);
+        let start = self.times.partition_point(|&time| time < first - slack(first));
+        let end = self.times.partition_point(|&time| time <= last + slack(last));
+        if start >= end {
+            let Summary { start, end, .. } = self.summary();
+            return Err(Error::input("`from` and `to` leave no rows of the data")
+                .at(Place::File(self.name.clone(), None))
+                .hint(format!("the data run from {} to {}", self.show(start), self.show(end))));
+        }
+        let rows = self.times.len();
+        if end - start < rows {
+            self.left_out.push(format!("{} of {rows} rows, outside `from` and `to`", rows - (end - start)));
+        }
+        keep(&mut self.times, start, end);
+        keep(&mut self.lines, start, end);
+        self.columns.iter_mut().for_each(|column| keep(&mut column.values, start, end));
+        Ok(())
+    }
+
+    /// The span, the sampling and the gaps.
+    pub fn summary(&self) -> Summary {
+        const GAP: f64 = 5.0;
+        let pairs = || self.times.windows(2).map(|pair| (pair[0], pair[1])).filter(|(a, b)| b > a);
+        let mut steps: Vec<f64> = pairs().map(|(a, b)| b - a).collect();
+        let middle = steps.len().saturating_sub(1) / 2;
+        let step = (!steps.is_empty()).then(|| *steps.select_nth_unstable_by(middle, f64::total_cmp).1);
+        let usual = step.unwrap_or(0.0);
+        let mut gaps: Vec<_> = pairs().filter(|(a, b)| b - a > GAP * usual).collect();
+        gaps.sort_by(|x, y| (y.1 - y.0).total_cmp(&(x.1 - x.0)));
+        Summary {
+            rows: self.times.len(),
+            start: self.times.first().copied().unwrap_or(0.0),
+            end: self.times.last().copied().unwrap_or(0.0),
+            step,
+            even: steps.iter().all(|&step| step > GAP * usual || (step - usual).abs() <= 0.01 * usual),
+            replicates: self.times.len().saturating_sub(steps.len() + 1),
+            gaps,
+        }
+    }
+}
+
+fn keep<T>(rows: &mut Vec<T>, start: usize, end: usize) {
+    rows.truncate(end);
+    rows.drain(..start.min(rows.len()));
 }
