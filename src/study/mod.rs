@@ -1,1 +1,3 @@
 //! What was asked: settings, and the files they name.
+
+pub mod examples;
