@@ -145,6 +145,7 @@ package Plates "The parts that both exchangers are made of"
     parameter SI.Length wall_thickness(min = 0, nominal = 1e-3) = 0.0006 "thickness of a plate";
     parameter SI.ThermalConductivity wall_conductivity(min = 0.01, nominal = 15) = 15 "of the plates' metal";
     parameter Resistance fouling = 0 "fouling resistance; below zero the plates do better than the film law says";
+    parameter Multiplier film(min = 0.001) = 1 "multiplies both film coefficients";
     parameter Multiplier film_hot(min = 0.001) = 1 "multiplies the hot side's film coefficient";
     parameter Multiplier film_cold(min = 0.001) = 1 "multiplies the cold side's film coefficient";
     parameter Multiplier friction_hot(min = 0) = 1 "multiplies the hot side's pressure loss";
@@ -179,11 +180,11 @@ model StaticPlateExchanger "Water/water plate heat exchanger in steady state: on
   extends Plates.Exchanger;
   Plates.Stream hot(
     channels = channels, film_correlation = film_correlation, friction_correlation = friction_correlation,
-    K = K_hot, Lambda = Lambda_hot, film = film_hot, friction = friction_hot, c = 1.12647,
+    K = K_hot, Lambda = Lambda_hot, film = film*film_hot, friction = friction_hot, c = 1.12647,
     T_in = T_hot_in, m = m_hot, p_in = p_hot_in, UA = UA, dT = -dT_mean);
   Plates.Stream cold(
     channels = channels, film_correlation = film_correlation, friction_correlation = friction_correlation,
-    K = K_cold, Lambda = Lambda_cold, film = film_cold, friction = friction_cold, c = 1,
+    K = K_cold, Lambda = Lambda_cold, film = film*film_cold, friction = friction_cold, c = 1,
     T_in = T_cold_in, m = m_cold, p_in = p_cold_in, UA = UA, dT = dT_mean);
 protected
   Modelica.Units.SI.ThermalConductance UA(nominal = 1e5);
@@ -210,12 +211,12 @@ model PlateExchanger "Water/water plate heat exchanger in counter-flow, starting
   Plates.Cells hot(
     n = cells, centred = centred, V = V_hot,
     channels = channels, film_correlation = film_correlation, friction_correlation = friction_correlation,
-    K = K_hot, Lambda = Lambda_hot, film = film_hot, friction = friction_hot, c = 1.12647,
+    K = K_hot, Lambda = Lambda_hot, film = film*film_hot, friction = friction_hot, c = 1.12647,
     T_in = T_hot_in, m = m_hot, p_in = p_hot_in, G = G, Q = -W);
   Plates.Cells cold(
     n = cells, centred = centred, V = V_cold,
     channels = channels, film_correlation = film_correlation, friction_correlation = friction_correlation,
-    K = K_cold, Lambda = Lambda_cold, film = film_cold, friction = friction_cold, c = 1,
+    K = K_cold, Lambda = Lambda_cold, film = film*film_cold, friction = friction_cold, c = 1,
     T_in = T_cold_in, m = m_cold, p_in = p_cold_in,
     G = {G[cells + 1 - k] for k in 1:cells}, Q = {W[cells + 1 - k] for k in 1:cells});
 protected

@@ -1,4 +1,18 @@
 //! Liquid water after IAPWS, as expressions that models can call.
+//!
+//! Each property is a short polynomial (`properties`) whose coefficients (`table`) were fitted to the IAPWS
+//! formulations by `generate`. It is finite for any argument, so that a wild trial point is no error; `range` says
+//! what must hold on the data and at the answer.
+
+#[cfg(test)]
+mod generate;
+mod properties;
+mod range;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use range::Check;
 
 use crate::graph::{Expr, Graph};
 
@@ -11,20 +25,20 @@ pub enum Function {
     HeatCapacity,
     Viscosity,
     Conductivity,
-}
-
-/// Something that must hold on the data and at the answer for a function's value to mean anything.
-#[derive(Clone, Debug)]
-pub struct Check {
-    pub holds: Expr,
-    pub message: String,
-    /// Values to quote in the message, with their names and units.
-    pub shown: Vec<(String, Expr, String)>,
+    /// ∂T/∂p at constant enthalpy.
+    JouleThomson,
 }
 
 impl Function {
-    pub const ALL: [Self; 6] =
-        [Self::Enthalpy, Self::Temperature, Self::Density, Self::HeatCapacity, Self::Viscosity, Self::Conductivity];
+    pub const ALL: [Self; 7] = [
+        Self::Enthalpy,
+        Self::Temperature,
+        Self::Density,
+        Self::HeatCapacity,
+        Self::Viscosity,
+        Self::Conductivity,
+        Self::JouleThomson,
+    ];
 
     /// The function with this full name, such as `Water.temperature`.
     pub fn named(name: &str) -> Option<Self> {
@@ -40,6 +54,7 @@ impl Function {
             Self::HeatCapacity => "Water.heatCapacity",
             Self::Viscosity => "Water.viscosity",
             Self::Conductivity => "Water.conductivity",
+            Self::JouleThomson => "Water.jouleThomson",
         }
     }
 
@@ -49,12 +64,26 @@ impl Function {
     }
 
     /// Its value. `arguments` has one expression for each of [`Self::arguments`].
-    pub fn build(self, _graph: &mut Graph, arguments: &[Expr]) -> Expr {
-        arguments[1]
+    pub fn build(self, graph: &mut Graph, arguments: &[Expr]) -> Expr {
+        let (p, second) = (arguments[0], arguments[1]);
+        match self {
+            Self::Enthalpy => properties::enthalpy(graph, p, second),
+            Self::Temperature => properties::temperature(graph, p, second),
+            Self::Density => properties::exponential(graph, table::LN_DENSITY, p, second),
+            Self::HeatCapacity => properties::exponential(graph, table::LN_HEAT_CAPACITY, p, second),
+            Self::Viscosity => properties::exponential(graph, table::LN_VISCOSITY, p, second),
+            Self::Conductivity => properties::exponential(graph, table::LN_CONDUCTIVITY, p, second),
+            Self::JouleThomson => properties::joule_thomson(graph, p, second),
+        }
     }
 
     /// What must hold of `arguments`. Where several fail, the first names the cause best.
-    pub fn checks(self, _graph: &mut Graph, _arguments: &[Expr]) -> Vec<Check> {
-        Vec::new()
+    pub fn checks(self, graph: &mut Graph, arguments: &[Expr]) -> Vec<Check> {
+        let (p, second) = (arguments[0], arguments[1]);
+        if self == Self::Enthalpy {
+            return range::of_given_temperature(graph, p, second);
+        }
+        let temperature = properties::temperature(graph, p, second);
+        range::of_liquid(graph, p, temperature)
     }
 }
