@@ -1,1 +1,5 @@
-fn main() {}
+//! The `greyfit` command.
+
+fn main() -> std::process::ExitCode {
+    greyfit::cli::run(std::env::args_os()).into()
+}

@@ -1,1 +1,15 @@
 //! Results as text, JSON, CSV and HTML.
+//!
+//! Each form is a module with a function for each kind of result. What two forms say alike is written once, in `summary`.
+
+pub mod csv;
+mod file;
+pub mod html;
+pub mod json;
+mod number;
+mod summary;
+mod table;
+pub mod text;
+
+pub use file::Destination;
+pub(crate) use table::{Align, Table};

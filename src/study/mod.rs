@@ -1,3 +1,156 @@
 //! What was asked: settings, and the files they name.
+//!
+//! A study file, a flag and a program all give a key as a [`Setting`], which `keys` takes in. `load` compiles the model
+//! and reads the data. Each task (`fit`, `simulate`, `check`) is a method of [`Study`] in a file of its own.
 
+mod check;
+mod earlier;
 pub mod examples;
+mod fit;
+mod keys;
+mod load;
+mod setting;
+mod simulate;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use check::{Checked, CheckedFile};
+pub use earlier::FORMAT;
+pub use fit::Fitted;
+pub use keys::{KEYS, Keys};
+pub use load::Setup;
+pub use setting::{Named, Setting, split_at_commas};
+pub use simulate::Simulated;
+
+use self::earlier::Earlier;
+use self::keys::{DataSource, Entry, ModelSource};
+use crate::base::{Error, Place, Result, Source};
+
+/// A model, its data, and what to do with them.
+///
+/// Start from a study file or from a model, then add to it. What is given later wins. The model and the data are read
+/// when a task runs, so a study is cheap to clone and vary.
+#[derive(Clone, Debug)]
+pub struct Study {
+    pub(crate) keys: Keys,
+    earlier: Option<Earlier>,
+    /// The study file.
+    pub(crate) source: Option<Arc<Source>>,
+    /// What was given beside the study file, as lines of TOML.
+    pub(crate) additions: Vec<String>,
+    /// Every file that it has named, also those that a later key replaced.
+    files: Vec<PathBuf>,
+    series: bool,
+    /// The seconds that reading the study took.
+    reading_s: f64,
+}
+
+impl Study {
+    fn empty() -> Self {
+        let keys = Keys::default();
+        Self { keys, earlier: None, source: None, additions: vec![], files: vec![], series: true, reading_s: 0.0 }
+    }
+
+    /// Reads a study file. Its paths start from its own folder.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let started = Instant::now();
+        let path = path.as_ref();
+        let source = load::read_source(load::existing(&named(path))?)?;
+        let mut study = Self { source: Some(source.clone()), files: vec![path.into()], ..Self::empty() };
+        for entry in Setting::document(&source)?.entries("the study")? {
+            study.keys.apply(entry, path.parent().unwrap_or(Path::new("")))?;
+        }
+        study.reading_s = started.elapsed().as_secs_f64();
+        Ok(study.noting_files())
+    }
+
+    /// A study of the model in a `.mo` file, or of a built-in model such as `PlateExchanger`.
+    pub fn new(model: impl AsRef<Path>) -> Self {
+        let mut study = Self::empty();
+        let model = named(model.as_ref());
+        study.additions.push(format!("model = {}", Setting::from(model.name.as_str())));
+        study.keys.model = Some(ModelSource::Named(model));
+        study.noting_files()
+    }
+
+    /// A study of the model in this Modelica text.
+    pub fn from_modelica(text: impl Into<String>) -> Self {
+        let mut study = Self::empty();
+        study.keys.model = Some(ModelSource::Text(Arc::new(Source { name: "model".into(), text: text.into() })));
+        study
+    }
+
+    /// Takes these files as the data, one experiment each, in place of any before.
+    pub fn data<P: AsRef<Path>>(mut self, files: impl IntoIterator<Item = P>) -> Self {
+        let files: Vec<_> = files.into_iter().map(|file| named(file.as_ref())).collect();
+        let names: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
+        self.additions.push(format!("data = {}", Setting::from(names)));
+        self.keys.data = files.into_iter().map(|file| Entry::plain(DataSource::File(file))).collect();
+        self.noting_files()
+    }
+
+    /// Gives any key of a study file. A table, such as `set` or `columns`, adds to what is there; any other value
+    /// replaces it. Paths start from the working folder.
+    pub fn key(mut self, key: &str, value: impl Into<Setting>) -> Result<Self> {
+        let value = value.into();
+        self.additions.push(format!("{key} = {value}"));
+        if let Some(earlier) = self.earlier.as_mut().filter(|_| key == "set") {
+            value.leaves(key, |_| false)?.iter().for_each(|leaf| earlier.forget(&leaf.name));
+        }
+        self.keys.apply(&Named { name: key.into(), place: value.place.clone(), value }, Path::new(""))?;
+        Ok(self.noting_files())
+    }
+
+    /// Gives a value to a parameter, to a state's `start` or to an input, as `[set]` does.
+    pub fn set(self, name: &str, value: impl Into<Setting>) -> Result<Self> {
+        self.key("set", Setting::table([(name, value)]))
+    }
+
+    /// Takes the values of an earlier fit as `[set]`, from a file that holds its JSON.
+    pub fn using(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        const MOST_BYTES: usize = 200_000_000;
+        let path = path.as_ref();
+        let json = crate::data::read_text(load::existing(&named(path))?, None, MOST_BYTES)?;
+        self.files.push(path.into());
+        self.using_json(&path.display().to_string(), &json)
+    }
+
+    /// As [`Study::using`], from the JSON itself. Messages call it `name`.
+    pub fn using_json(mut self, name: &str, json: &str) -> Result<Self> {
+        self.earlier = Some(Earlier::read(name, json, &mut self.keys)?);
+        self.additions.push(format!("# using {}", Setting::from(name)));
+        Ok(self)
+    }
+
+    /// Whether a fit keeps its measured and fitted series, which plots and CSV need. It does unless told otherwise.
+    pub fn keep_series(self, series: bool) -> Self {
+        Self { series, ..self }
+    }
+
+    /// The files that it reads or has named. No result may be written over one of them.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    fn noting_files(mut self) -> Self {
+        if let Some(ModelSource::Named(model)) = &self.keys.model {
+            self.files.push(model.value.clone());
+        }
+        self.files.extend(self.keys.entries().filter_map(|entry| entry.source.path()).map(PathBuf::from));
+        self.files.sort();
+        self.files.dedup();
+        self
+    }
+
+    /// An error about something that the study does not say.
+    pub(crate) fn lacks(&self, message: &str) -> Error {
+        let place = self.source.as_ref().map(|source| Place::File(source.name.clone(), None));
+        Error { place, ..Error::input(message) }
+    }
+}
+
+fn named(path: &Path) -> Named<PathBuf> {
+    Named { name: path.display().to_string(), place: None, value: path.into() }
+}

@@ -1,0 +1,173 @@
+//! The report of a fit.
+
+use super::sections::{self, MOST_PLOTS};
+use super::{Axis, Page, Plot, Style, Tone};
+use crate::estimate::{ExperimentFit, Fit, Method, Trace};
+use crate::report::Align::{Left, Right};
+use crate::report::Table;
+use crate::report::summary::{self, sentence, with_unit};
+use crate::report::table::Cell;
+use crate::study::{Fitted, Setup};
+
+/// A larger matrix of correlations does not fit on paper.
+const MOST_CORRELATED: usize = 14;
+/// As many as there are colours.
+const PATHS_PER_PLOT: usize = 6;
+
+/// The verdict, the estimates, the series, the residuals, the search, the data and the settings.
+pub fn fit(fitted: &Fitted) -> String {
+    let Fitted { setup, fit, .. } = fitted;
+    let mut page = sections::page("Fit", setup);
+    let warnings: Vec<String> = summary::warnings(fitted).iter().map(|warning| sentence(warning)).collect();
+    let tone = match (fitted.succeeded(), warnings.is_empty()) {
+        (true, true) => Tone::Good,
+        (true, false) => Tone::Caution,
+        (false, _) => Tone::Bad,
+    };
+    page.verdict(tone, &(summary::headline(fit) + if warnings.is_empty() { " No warnings." } else { "" }), &warnings);
+
+    page.heading("Estimates");
+    page.table(&summary::estimates(&summary::estimated(fit), true));
+    page.paragraph(&summary::combinations(fit).unwrap_or_default());
+    page.table(&summary::other_minima(fit));
+    page.table(&summary::outputs(fitted));
+
+    page.heading("Measured and fitted");
+    page.note(
+        "Drag across a plot to zoom, and double-click to go back. A new reading should lie in the band 19 times in 20.",
+    );
+    let caption = |one: &ExperimentFit| {
+        if fit.experiments.len() > 1 { summary::file_name(fit, &one.origin).to_owned() } else { "".into() }
+    };
+    for (group, experiment) in fit.experiments.iter().enumerate().take(MOST_PLOTS) {
+        page.subheading(&caption(experiment));
+        series(&mut page, setup, experiment, group, "fitted");
+    }
+    sections::not_plotted(&mut page, fit.experiments.len(), "experiments");
+
+    page.heading("Residuals");
+    page.note(
+        "Measured less fitted. Where a pattern shows, or the autocorrelation leaves the dashed lines, the model misses \
+               something or the noise has memory. The standard errors and the 95% intervals allow for that.",
+    );
+    for (group, experiment) in fit.experiments.iter().enumerate().take(MOST_PLOTS) {
+        page.subheading(&caption(experiment));
+        residuals(&mut page, setup, experiment, group);
+    }
+
+    let validation = fitted.validated().map(|validation| &validation.experiment);
+    if let Some(experiment) = validation {
+        page.heading("Validation");
+        page.note(&format!(
+            "{}, with the parameters frozen. Only its open initial values were estimated.",
+            experiment.origin.name
+        ));
+        series(&mut page, setup, experiment, fit.experiments.len(), "predicted");
+        residuals(&mut page, setup, experiment, fit.experiments.len());
+    }
+    correlations(&mut page, fit);
+    search(&mut page, fitted);
+    sections::data(&mut page, &fit.experiments.iter().chain(validation).map(|one| &one.origin).collect::<Vec<_>>());
+    sections::provenance(&mut page, setup);
+    page.finish()
+}
+
+/// Rows without times are plotted against their one input, as a curve; with more inputs, against their number.
+fn axis(setup: &Setup, experiment: &ExperimentFit, group: usize) -> Option<(Axis, Style, bool)> {
+    let (origin, series) = (&experiment.origin, experiment.series.as_ref()?);
+    Some(match sections::varying(series).as_slice() {
+        [input] if !origin.timed => (
+            Axis::time(with_unit(&input.name, input.unit.as_deref()), input.values.clone(), None, group),
+            Style::Line,
+            false,
+        ),
+        _ => (
+            sections::time_axis(setup, origin, &series.times, group),
+            if origin.timed { Style::Line } else { Style::Points },
+            true,
+        ),
+    })
+}
+
+fn series(page: &mut Page, setup: &Setup, experiment: &ExperimentFit, group: usize, label: &str) {
+    let (Some(series), Some((axis, style, with_inputs))) = (&experiment.series, axis(setup, experiment, group)) else {
+        return;
+    };
+    let plots = series.outputs.iter().take(MOST_PLOTS).map(|output| sections::output(output, &axis, label, style));
+    if series.times.len() > 100 && series.outputs.len() < 4 {
+        plots.for_each(|plot| page.plots([plot]));
+    } else {
+        page.plots(plots);
+    }
+    sections::not_plotted(page, series.outputs.len(), "outputs");
+    if with_inputs {
+        sections::inputs(page, setup, series, &axis);
+    }
+}
+
+fn residuals(page: &mut Page, setup: &Setup, experiment: &ExperimentFit, group: usize) {
+    let (Some(series), Some((axis, ..))) = (&experiment.series, axis(setup, experiment, group)) else { return };
+    for output in series.outputs.iter().take(MOST_PLOTS) {
+        let values = output.measured.iter().zip(&output.values).map(|(measured, fitted)| measured - fitted).collect();
+        let title = with_unit(&format!("Residual of {}", output.name), output.unit.as_deref());
+        let plot = Plot::new(title, axis.clone()).series("residual", Style::Readings, values).level("", 0.0).low();
+        page.plots([plot].into_iter().chain(autocorrelation(output)));
+    }
+}
+
+/// White noise stays within ±1.96/√n at 95% of the lags.
+fn autocorrelation(output: &Trace) -> Option<Plot> {
+    let values = output.autocorrelation.get(1..).filter(|values| values.iter().any(|value| value.is_finite()))?;
+    let limit = 1.96 / (output.measured.iter().filter(|reading| !reading.is_nan()).count() as f64).sqrt();
+    let axis = Axis::plain("lag (readings)", (1..=values.len()).map(|lag| lag as f64).collect());
+    let plot = Plot::new(format!("Autocorrelation of {}'s residual", output.name), axis);
+    Some(plot.series("autocorrelation", Style::Bars, values.to_vec()).level("", limit).level("", -limit).low())
+}
+
+fn correlations(page: &mut Page, fit: &Fit) {
+    let known = (0..fit.correlations.len()).filter(|&index| fit.correlations[index][index].is_finite());
+    let known: Vec<usize> = known.collect();
+    let shown = &known[..known.len().min(MOST_CORRELATED)];
+    let [columns @ .., _] = shown else { return };
+    if columns.is_empty() {
+        return;
+    }
+    page.heading("Correlations");
+    let titles = columns.iter().map(|&index| (fit.unknowns[index].as_str(), Right));
+    let mut table = Table::new([("", Left)].into_iter().chain(titles));
+    for (place, &row) in shown.iter().enumerate().skip(1) {
+        let values = shown[..place].iter().map(|&column| fit.correlations[row][column]);
+        let cells = values.map(|value| Cell { shade: Some(value), ..format!("{value:+.2}").into() });
+        table.row([fit.unknowns[row].as_str().into()].into_iter().chain(cells));
+    }
+    page.table(&table);
+    if shown.len() < known.len() {
+        page.note(&format!("These are the first {} of {} unknowns; the JSON has them all.", shown.len(), known.len()));
+    }
+    page.paragraph(&summary::strong_correlations(fit, 12).unwrap_or_default());
+}
+
+fn search(page: &mut Page, Fitted { setup, fit, .. }: &Fitted) {
+    page.heading("How the answer was found");
+    page.paragraph(&format!("Search: {}. {}", fit.route, summary::likelihood(fit)));
+    if fit.path.len() > 1 {
+        let axis = Axis::plain("iteration", (0..fit.path.len()).map(|index| index as f64).collect());
+        let sums = fit.path.iter().map(|iterate| iterate.sse).collect();
+        let mut plots = vec![Plot::new("Sum of squares", axis.clone()).series("sum", Style::Path, sums).logarithmic()];
+        let unknowns: Vec<usize> = (0..fit.unknowns.len().min(3 * PATHS_PER_PLOT)).collect();
+        for some in unknowns.chunks(PATHS_PER_PLOT) {
+            let plot = Plot::new("Each unknown, as a share of its largest size", axis.clone());
+            plots.push(some.iter().fold(plot, |plot, &index| {
+                let values = || fit.path.iter().map(|iterate| iterate.values[index]);
+                let size = values().map(f64::abs).fold(f64::MIN_POSITIVE, f64::max);
+                plot.series(&fit.unknowns[index], Style::Path, values().map(|value| value / size).collect())
+            }));
+        }
+        page.plots(plots);
+    }
+    if setup.study.keys.method == Method::Textbook {
+        page.table(&summary::iterates(fit));
+    } else {
+        page.listing("Iterates", &summary::iterates(fit).text());
+    }
+}

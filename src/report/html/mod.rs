@@ -1,0 +1,15 @@
+//! Results as one page that works offline.
+//!
+//! `page` and `plot` are the building blocks, `sections` holds the parts that all reports share, and each kind of result
+//! has a file that puts them together.
+
+mod fit;
+mod page;
+mod plot;
+mod sections;
+mod simulation;
+
+pub use fit::fit;
+pub use page::{Page, Tone};
+pub use plot::{Axis, Plot, Style};
+pub use simulation::simulation;

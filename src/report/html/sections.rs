@@ -1,0 +1,132 @@
+//! The parts that every report has: its title, the series of a record, how the data were read, and what made it.
+
+use super::{Axis, Page, Plot, Style};
+use crate::estimate::{Origin, Series, Trace};
+use crate::integrate::Hold;
+use crate::report::Align::{Left, Right};
+use crate::report::Table;
+use crate::report::number::plain;
+use crate::report::summary::{self, with_unit};
+use crate::study::Setup;
+
+/// Plots of one kind for one record. More would make the page too slow to open.
+pub const MOST_PLOTS: usize = 24;
+
+/// A page headed "Fit of Tank", with the model's description.
+pub fn page(task: &str, setup: &Setup) -> Page {
+    Page::new(&format!("{task} of {}", setup.model.name), &setup.model.description)
+}
+
+/// The horizontal axis of a record's plots, which zoom together if they have the same `group`.
+pub fn time_axis(setup: &Setup, origin: &Origin, times: &[f64], group: usize) -> Axis {
+    match origin.timed {
+        true => Axis::time(with_unit("time", setup.time_unit()), times.to_vec(), origin.clock.as_ref(), group),
+        false => Axis::time("row", times.iter().map(|row| row + 1.0).collect(), None, group),
+    }
+}
+
+/// "T (K): Temperature in the tank".
+pub fn title(trace: &Trace) -> String {
+    let colon = if trace.description.is_empty() { "" } else { ": " };
+    format!("{}{colon}{}", with_unit(&trace.name, trace.unit.as_deref()), trace.description)
+}
+
+/// What the model gives for an output, over its readings and its band.
+pub fn output(trace: &Trace, axis: &Axis, label: &str, style: Style) -> Plot {
+    let mut left_out = vec![f64::NAN; trace.values.len()];
+    // A reading such as −9999 would flatten the plot. The text lists it.
+    let (low, high) = extremes(trace.values.iter().chain(&trace.measured));
+    for &(row, reading) in trace.left_out.iter().filter(|(_, y)| (2.0 * low - high..=2.0 * high - low).contains(y)) {
+        left_out[row] = reading;
+    }
+    let band = if trace.prediction.is_empty() { &trace.confidence } else { &trace.prediction };
+    Plot::new(title(trace), axis.clone())
+        .series("measured", Style::Readings, trace.measured.clone())
+        .series("left out", Style::Rejected, left_out)
+        .series(label, style, trace.values.clone())
+        .band("95% band", &trace.values, band)
+}
+
+fn extremes<'a>(values: impl Iterator<Item = &'a f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| (low.min(value), high.max(value)))
+}
+
+/// The inputs that vary.
+pub fn varying(series: &Series) -> Vec<&Trace> {
+    series.inputs.iter().filter(|input| input.values.iter().any(|value| *value != input.values[0])).collect()
+}
+
+/// A low plot for each input that varies.
+pub fn inputs(page: &mut Page, setup: &Setup, series: &Series, axis: &Axis) {
+    let style = match setup.study.keys.hold.unwrap_or_default() {
+        _ if setup.model.states.is_empty() => Style::Readings,
+        Hold::Linear => Style::Line,
+        Hold::Previous => Style::Steps,
+    };
+    let inputs = varying(series);
+    let plot =
+        |input: &&Trace| Plot::new(title(input), axis.clone()).series("input", style, input.values.clone()).low();
+    page.plots(inputs.iter().take(MOST_PLOTS).map(plot));
+    not_plotted(page, inputs.len(), "inputs");
+}
+
+pub fn not_plotted(page: &mut Page, count: usize, things: &str) {
+    if count > MOST_PLOTS {
+        page.note(&format!("{} more {things} are not plotted; --csv has them all.", count - MOST_PLOTS));
+    }
+}
+
+/// For each file: its span and columns, and what was converted and left out.
+pub fn data(page: &mut Page, origins: &[&Origin]) {
+    page.heading("The data, and what was left out");
+    let mut table = Table::new([
+        ("file", Left),
+        ("variable", Left),
+        ("column", Left),
+        ("read in", Left),
+        ("use", Left),
+        ("readings", Right),
+    ]);
+    for origin in origins {
+        let file = if origins.len() > 1 { origin.name.as_str() } else { "" };
+        for used in &origin.columns {
+            let (unit, role) = (used.unit.as_deref().unwrap_or(""), if used.input { "input" } else { "measured" });
+            table.row([file, &used.name, &used.header, unit, role, &used.count.to_string()]);
+        }
+        for (name, value) in &origin.constants {
+            table.row([file, name, "", "", &format!("constant, {}", plain(*value))]);
+        }
+    }
+    page.list(
+        &origins.iter().map(|origin| format!("{}: {}", origin.name, summary::extent(origin))).collect::<Vec<_>>(),
+    );
+    page.table(&table);
+    let converted = summary::notes(origins, |origin| &origin.conversions);
+    page.paragraph(if converted.is_empty() { "" } else { "Converted:" });
+    page.list(&converted);
+    let left_out = summary::notes(origins, |origin| &origin.left_out);
+    page.paragraph(if left_out.is_empty() { "Nothing was left out." } else { "Left out:" });
+    page.list(&left_out);
+}
+
+/// The settings and the model's text, from which the result can be made again.
+pub fn provenance(page: &mut Page, Setup { study, model, source }: &Setup) {
+    page.heading("Settings and model");
+    if let Some(file) = &study.source {
+        page.listing(&format!("Study: {}", file.name), &file.text);
+    }
+    if !study.additions.is_empty() {
+        page.listing(
+            if study.source.is_some() { "Given beside the study" } else { "Settings" },
+            &study.additions.join("\n"),
+        );
+    }
+    let fixed = model.fixed_parameters.iter().map(|parameter| {
+        let unit = parameter.quantity.unit.as_deref().unwrap_or("");
+        format!("{} = {} {unit}\n", parameter.quantity.name, parameter.value)
+    });
+    if !model.fixed_parameters.is_empty() {
+        page.listing("Parameters that were held", &fixed.collect::<String>());
+    }
+    page.listing(&format!("Model: {}", source.name), &source.text);
+}

@@ -1,0 +1,229 @@
+//! Results as JSON, as `docs/json.md` describes them. A number that is not finite becomes `null`.
+
+use serde_json::{Value, json};
+
+use super::summary;
+use crate::estimate::{Bound, Estimate, ExperimentFit, Noise, Origin, OutputFit, Standing, Trace, Validation};
+use crate::language::{self, Initial, Parameter, Quantity, Role};
+use crate::study::{Checked, CheckedFile, FORMAT, Fitted, Setup, Simulated};
+
+/// The members that every document starts with, then those of `body`.
+pub(crate) fn document(setup: &Setup, body: Value) -> Value {
+    merged(json!({ "format": FORMAT, "greyfit": env!("CARGO_PKG_VERSION"), "model": setup.model.name }), body)
+}
+
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
+        first.extend(second);
+    }
+    first
+}
+
+/// An object with a member for each item.
+pub(crate) fn by_name<'a, T: Into<Value>>(items: impl IntoIterator<Item = (&'a String, T)>) -> Value {
+    items.into_iter().map(|(name, value)| (name.as_str(), value)).collect()
+}
+
+/// The result of a fit.
+pub fn fit(fitted: &Fitted) -> String {
+    let (fit, keys) = (&fitted.fit, &fitted.setup.study.keys);
+    let unknowns = |values: &[f64]| by_name(fit.unknowns.iter().zip(values.iter().copied()));
+    let combinations =
+        fit.combinations.iter().map(|c| (&c.formula, json!({ "value": c.value, "std_error": c.std_error })));
+    let minima = fit.other_minima.iter().map(|m| json!({ "values": unknowns(&m.values), "cost_ratio": m.cost_ratio }));
+    let iterates = fit.path.iter().map(|iterate| json!({ "values": unknowns(&iterate.values), "sse": iterate.sse }));
+    let is_input = |name: &str| {
+        let mut inputs = fitted.setup.model.inputs.iter().map(|input| input.quantity.name.as_str());
+        inputs.any(|input| input == name || input.split('[').next() == Some(name))
+    };
+    let set =
+        keys.shared.set.iter().filter(|entry| !is_input(&entry.name)).map(|entry| (&entry.name, given(&entry.value)));
+    let origins: Vec<&Origin> = fit.experiments.iter().map(|experiment| &experiment.origin).collect();
+    let answer = json!({
+        "converged": fit.converged,
+        "failure": fit.failure,
+        "warnings": fitted.warnings(),
+        "iterations": fit.iterations,
+        "route": fit.route,
+        "parameters": estimates(&fit.parameters),
+        "experiments": Value::from_iter(fit.experiments.iter().map(experiment)),
+        "undetermined": fit.undetermined,
+        "weak": fit.weak,
+        "determined": by_name(combinations),
+        "correlations": by_name(fit.unknowns.iter().zip(fit.correlations.iter().map(|row| unknowns(row)))),
+        "other_minima": Value::from_iter(minima),
+        "outputs": outputs(&fit.outputs),
+        "validation": fitted.validated().map(validation),
+    });
+    let background = json!({
+        "sse": fit.sse,
+        "log_likelihood": fit.log_likelihood,
+        "aic": fit.aic,
+        "bic": fit.bic,
+        "measurements": fit.count,
+        "degrees_of_freedom": fit.degrees_of_freedom,
+        "left_out": summary::notes(&origins, |origin| &origin.left_out),
+        "epoch": origins.first().and_then(|origin| epoch(origin)),
+        "iterates": Value::from_iter(iterates),
+        "set": by_name(set),
+        "hold": keys.hold.unwrap_or_default(),
+        "covariance": fit.covariance,
+        "timing": { "setup_s": fitted.setup_s, "solve_s": fit.solve_s },
+    });
+    format!("{:#}\n", document(&fitted.setup, merged(answer, background)))
+}
+
+fn given(value: &language::Value) -> Value {
+    match value {
+        language::Value::Number(number) => json!(number),
+        language::Value::Boolean(truth) => json!(truth),
+        language::Value::Array(items) => items.iter().map(given).collect(),
+    }
+}
+
+pub(crate) fn estimates(estimates: &[Estimate]) -> Value {
+    let estimate = |estimate: &Estimate| {
+        json!({
+            "value": estimate.value,
+            "unit": estimate.unit,
+            "interval": estimate.interval,
+            "std_error": estimate.std_error,
+            "std_error_independent": estimate.std_error_independent,
+            "profile_interval": estimate.profile,
+            "at_bound": estimate.at_bound.is_some(),
+            "bound": estimate.at_bound.map(|bound| if bound == Bound::Lower { "min" } else { "max" }),
+            "standing": match estimate.standing {
+                Standing::Known => "known",
+                Standing::Determined => "determined",
+                Standing::Weak => "weak",
+                Standing::Undetermined => "undetermined",
+            },
+            "guess": estimate.guess,
+        })
+    };
+    by_name(estimates.iter().map(|one| (&one.name, estimate(one))))
+}
+
+fn outputs(outputs: &[OutputFit]) -> Value {
+    let output = |output: &OutputFit| {
+        json!({
+            "rmse": output.rmse,
+            "noise_sd": output.noise_sd,
+            "explained": output.explained,
+            "unit": output.unit,
+            "noise": match output.noise {
+                Noise::Own => "per-output",
+                Noise::Common => "common",
+                Noise::Known(_) => "known",
+                Noise::Relative => "relative",
+            },
+            "measurements": output.count,
+        })
+    };
+    by_name(outputs.iter().map(|one| (&one.name, output(one))))
+}
+
+fn experiment(experiment: &ExperimentFit) -> Value {
+    let own = json!({
+        "initial_state": estimates(&experiment.initial_state),
+        "parameters": estimates(&experiment.parameters),
+    });
+    merged(origin(&experiment.origin), own)
+}
+
+fn validation(validation: &Validation) -> Value {
+    let rmse = by_name(validation.outputs.iter().map(|output| (&output.name, output.rmse)));
+    merged(json!({ "rmse": rmse, "outputs": outputs(&validation.outputs) }), experiment(&validation.experiment))
+}
+
+fn epoch(origin: &Origin) -> Option<String> {
+    origin.clock.as_ref().map(|clock| clock.iso(0.0))
+}
+
+/// Which columns were used, which units converted and what was left out.
+pub(crate) fn origin(origin: &Origin) -> Value {
+    let columns = origin.columns.iter().map(|used| {
+        let role = if used.input { "input" } else { "measurement" };
+        (&used.name, json!({ "column": used.header, "unit": used.unit, "role": role, "readings": used.count }))
+    });
+    json!({
+        "data": origin.name,
+        "rows": origin.rows,
+        "span": origin.timed.then_some(origin.span),
+        "epoch": epoch(origin),
+        "columns": by_name(columns),
+        "constants": by_name(origin.constants.iter().map(|(name, value)| (name, *value))),
+        "conversions": origin.conversions,
+        "left_out": origin.left_out,
+    })
+}
+
+/// The result of a simulation, on one line, since it may be long.
+pub fn simulation(simulated: &Simulated) -> String {
+    let trace = |trace: &Trace| {
+        let band = |half: &[f64]| (!half.is_empty()).then(|| json!(half));
+        let (confidence, prediction) = (band(&trace.confidence), band(&trace.prediction));
+        json!({ "unit": trace.unit, "value": trace.values, "confidence": confidence, "prediction": prediction })
+    };
+    let runs = simulated.runs.iter().map(|run| {
+        let outputs = by_name(run.series.outputs.iter().map(|output| (&output.name, trace(output))));
+        merged(origin(&run.origin), json!({ "times": run.series.times, "outputs": outputs }))
+    });
+    let body = json!({ "warnings": simulated.warnings, "experiments": Value::from_iter(runs) });
+    format!("{}\n", document(&simulated.setup, body))
+}
+
+/// What was understood of the model and the data.
+pub fn check(checked: &Checked) -> String {
+    let model = &checked.setup.model;
+    let variable = |index: usize| &model.variables[index].quantity;
+    let free = model.parameters.iter().map(|parameter| (parameter, true));
+    let parameters = free.chain(model.fixed_parameters.iter().map(|parameter| (parameter, false)));
+    let parameters = parameters
+        .map(|(Parameter { quantity, value }, free)| declared(quantity, json!({ "value": value, "free": free })));
+    let inputs =
+        model.inputs.iter().map(|input| declared(&input.quantity, json!({ "value": input.set.or(input.default) })));
+    let states = model.states.iter().map(|state| {
+        let initial = match state.initial {
+            Initial::Given => "given",
+            Initial::Solved => "solved",
+            Initial::Open => "open",
+        };
+        declared(variable(state.variable), json!({ "initial": initial }))
+    });
+    let outputs = model.variables.iter().filter(|variable| variable.role == Role::Output);
+    let loops = model.loops.iter().map(|(members, linear)| {
+        json!({ "variables": Value::from_iter(members.iter().map(|&index| variable(index).name.as_str())), "linear": linear })
+    });
+    let body = json!({
+        "description": model.description,
+        "parameters": by_name(parameters),
+        "inputs": by_name(inputs),
+        "states": by_name(states),
+        "outputs": by_name(outputs.map(|output| declared(&output.quantity, json!({})))),
+        "loops": Value::from_iter(loops),
+        "switches": Value::from_iter(model.conditions.iter().map(|condition| condition.place.to_string())),
+        "unknowns": checked.unknowns,
+        "experiments": Value::from_iter(checked.files.iter().map(checked_file)),
+    });
+    format!("{:#}\n", document(&checked.setup, body))
+}
+
+fn declared(quantity: &Quantity, more: Value) -> (&String, Value) {
+    let Quantity { name, unit, min, max, description, .. } = quantity;
+    (name, merged(more, json!({ "unit": unit, "min": min, "max": max, "description": description })))
+}
+
+fn checked_file(CheckedFile { origin: read, form, summary, ranges }: &CheckedFile) -> Value {
+    let sampling = json!({
+        "form": form.traits,
+        "time_column": form.time_header,
+        "unused_columns": form.unused,
+        "step": summary.step.filter(|_| read.timed),
+        "even": summary.even,
+        "replicates": summary.replicates,
+        "gaps": summary.gaps,
+        "ranges": by_name(ranges.iter().map(|(name, low, high)| (name, json!([low, high])))),
+    });
+    merged(origin(read), sampling)
+}

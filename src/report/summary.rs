@@ -1,0 +1,236 @@
+//! The sentences and tables that the terminal and the page share.
+
+use super::Align::{Left, Right};
+use super::Table;
+use super::number::{count, percent, plain, significant, to_match, trimmed};
+use crate::estimate::{Bound, Estimate, Fit, Noise, Origin, OutputFit, Standing};
+use crate::study::Fitted;
+
+/// "a, b and c", or "a, b and 5 more".
+pub fn listed<S: AsRef<str>>(items: &[S], most: usize) -> String {
+    let shown = if items.len() > most + 1 { most } else { items.len() };
+    let mut words: Vec<String> = items[..shown].iter().map(|item| item.as_ref().into()).collect();
+    words.extend((shown < items.len()).then(|| format!("{} more", items.len() - shown)));
+    match words.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+/// A message as a sentence. One that starts with a name keeps the name's case.
+pub fn sentence(message: &str) -> String {
+    const OPENINGS: [&str; 12] =
+        ["the", "an", "another", "only", "no", "every", "there", "it", "this", "these", "in", "other"];
+    let stop = if message.ends_with(['.', '?']) { "" } else { "." };
+    match message.split(' ').next() {
+        Some(word) if OPENINGS.contains(&word) => format!("{}{}{stop}", message[..1].to_uppercase(), &message[1..]),
+        _ => format!("{message}{stop}"),
+    }
+}
+
+/// "T (K)".
+pub fn with_unit(name: &str, unit: Option<&str>) -> String {
+    unit.filter(|unit| !["", "1"].contains(unit)).map_or_else(|| name.into(), |unit| format!("{name} ({unit})"))
+}
+
+pub fn headline(fit: &Fit) -> String {
+    let iterations = count(fit.iterations, "iteration");
+    if fit.converged {
+        format!("Converged in {iterations}.")
+    } else {
+        format!("NOT CONVERGED after {iterations}. The values are the best so far, not an answer.")
+    }
+}
+
+/// Why the fit failed, then its warnings.
+pub fn warnings(fitted: &Fitted) -> Vec<String> {
+    let mut warnings = fitted.warnings();
+    let failure = fitted.fit.failure.as_ref().filter(|failure| !warnings.iter().any(|other| other.contains(*failure)));
+    warnings.splice(0..0, failure.cloned());
+    warnings
+}
+
+/// The shared parameters, then each experiment's own and its estimated initial values, under the names to show.
+pub fn estimated(fit: &Fit) -> Vec<(String, &Estimate)> {
+    let mut rows: Vec<_> = fit.parameters.iter().map(|estimate| (estimate.name.clone(), estimate)).collect();
+    for experiment in &fit.experiments {
+        let place =
+            if fit.experiments.len() > 1 { format!(" in {}", file_name(fit, &experiment.origin)) } else { "".into() };
+        rows.extend(experiment.parameters.iter().map(|estimate| (format!("{}{place}", estimate.name), estimate)));
+        let states = experiment.initial_state.iter().filter(|estimate| estimate.guess.is_some());
+        rows.extend(states.map(|estimate| (format!("{}(0){place}", estimate.name), estimate)));
+    }
+    rows
+}
+
+/// A file's name without the folder that all the experiments are in.
+pub fn file_name<'a>(fit: &Fit, origin: &'a Origin) -> &'a str {
+    let (folder, name) = origin.name.split_at(origin.name.rfind(std::path::is_separator).map_or(0, |index| index + 1));
+    let is_beside =
+        |other: &str| other.strip_prefix(folder).is_some_and(|rest| !rest.contains(std::path::is_separator));
+    if fit.experiments.iter().all(|other| is_beside(&other.origin.name)) { name } else { &origin.name }
+}
+
+/// With `detailed`, it has the guesses and the descriptions too.
+pub fn estimates(rows: &[(String, &Estimate)], detailed: bool) -> Table {
+    let numbers = [("value", Right), ("unit", Left), ("std error", Right), ("95% interval", Left), ("profile", Left)];
+    let rest = [("", Left), ("guess", Right), ("description", Left)];
+    let mut table = Table::new([("estimate", Left)].into_iter().chain(numbers).chain(rest));
+    for (name, estimate) in rows {
+        let digits = |value| to_match(value, estimate.std_error);
+        let range = |ends: Option<[f64; 2]>| ends.map(|[low, high]| format!("{} to {}", digits(low), digits(high)));
+        let standing = match estimate.standing {
+            Standing::Undetermined => Some("undetermined"),
+            Standing::Weak => Some("weak"),
+            Standing::Known | Standing::Determined => None,
+        };
+        let bound = estimate.at_bound.map(|bound| if bound == Bound::Lower { "at its min" } else { "at its max" });
+        let cells = [
+            Some(name.clone()),
+            Some(digits(estimate.value)),
+            estimate.unit.clone().filter(|unit| unit != "1"),
+            estimate.std_error.map(|error| significant(error, 2)),
+            range(estimate.interval),
+            range(estimate.profile),
+            Some(standing.into_iter().chain(bound).collect::<Vec<_>>().join(", ")),
+            estimate.guess.filter(|_| detailed).map(plain),
+            detailed.then(|| estimate.description.clone()),
+        ];
+        table.row(cells.map(Option::unwrap_or_default));
+    }
+    table
+}
+
+/// What the data do determine of the unknowns that they do not.
+pub fn combinations(fit: &Fit) -> Option<String> {
+    let each = fit.combinations.iter().map(|combination| {
+        let error = combination.std_error.map(|error| format!(" ± {}", significant(error, 2))).unwrap_or_default();
+        format!("{} = {}{error}", combination.formula, to_match(combination.value, combination.std_error))
+    });
+    (!fit.combinations.is_empty()).then(|| format!("The data do determine {}.", listed(&each.collect::<Vec<_>>(), 12)))
+}
+
+/// The pairs that are correlated by 0.9 or more, strongest first.
+pub fn strong_correlations(fit: &Fit, most: usize) -> Option<String> {
+    let pairs = fit.correlations.iter().enumerate().flat_map(|(i, row)| (0..i).map(move |j| (j, i, row[j])));
+    let mut pairs: Vec<_> = pairs.filter(|pair| pair.2.abs() >= 0.9).collect();
+    pairs.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+    let each: Vec<_> =
+        pairs.iter().map(|&(a, b, r)| format!("{} with {} ({r:+.3})", fit.unknowns[a], fit.unknowns[b])).collect();
+    (!each.is_empty()).then(|| format!("Strongly correlated: {}.", listed(&each, most)))
+}
+
+/// How well the model follows each output, in the fit and on the record that it has not seen.
+pub fn outputs(fitted: &Fitted) -> Table {
+    let numbers =
+        ["readings", "rmse", "noise sd", "explained", "validation rmse", "explained"].map(|title| (title, Right));
+    let mut table = Table::new([("output", Left)].into_iter().chain(numbers));
+    let seen = fitted.fit.outputs.as_slice();
+    let unseen = fitted.validated().map_or(&[][..], |validation| &validation.outputs);
+    let find = |outputs: &[OutputFit], name: &str| outputs.iter().find(|output| output.name == name).cloned();
+    for output in seen.iter().chain(unseen.iter().filter(|output| find(seen, &output.name).is_none())) {
+        let (fit, validation) = (find(seen, &output.name), find(unseen, &output.name));
+        let rmse = |output: &Option<OutputFit>| output.as_ref().map(|output| significant(output.rmse, 3));
+        let explained = |output: &Option<OutputFit>| output.as_ref().and_then(|output| output.explained).map(percent);
+        let noise = fit.as_ref().and_then(|fit| fit.noise_sd).map(|sd| match output.noise {
+            Noise::Relative => format!("{}%", significant(100.0 * sd, 3)),
+            Noise::Known(_) => format!("{} (given)", plain(sd)),
+            Noise::Own | Noise::Common => significant(sd, 3),
+        });
+        let name = Some(with_unit(&output.name, output.unit.as_deref()));
+        let readings = fit.as_ref().map(|fit| fit.count.to_string());
+        let cells = [name, readings, rmse(&fit), noise, explained(&fit), rmse(&validation), explained(&validation)];
+        table.row(cells.map(Option::unwrap_or_default));
+    }
+    table
+}
+
+/// The answer beside the other minima, in the unknowns that differ.
+pub fn other_minima(fit: &Fit) -> Table {
+    let titles = fit.other_minima.iter().map(|minimum| format!("at {:+.1}% cost", 100.0 * (minimum.cost_ratio - 1.0)));
+    let columns = [("other minima".into(), Left), ("the answer".into(), Right)];
+    let mut table = Table::new(columns.into_iter().chain(titles.map(|title| (title, Right))));
+    for (index, (name, &best)) in fit.unknowns.iter().zip(&fit.values).enumerate() {
+        let others = || fit.other_minima.iter().map(|minimum| minimum.values[index]);
+        if others().any(|other| (other - best).abs() > 1e-3 * best.abs()) {
+            table.row([name.clone()].into_iter().chain([best].into_iter().chain(others()).map(|v| significant(v, 4))));
+        }
+    }
+    table
+}
+
+/// Each iterate, with the largest relative change that led to it, in which quadratic convergence shows.
+pub fn iterates(fit: &Fit) -> Table {
+    let titles =
+        ["iteration"].into_iter().chain(fit.unknowns.iter().map(String::as_str)).chain(["change", "sum of squares"]);
+    let mut table = Table::new(titles.map(|title| (title, Right)));
+    for (index, iterate) in fit.path.iter().enumerate() {
+        let change = index.checked_sub(1).map(|last| {
+            let pairs = fit.path[last].values.iter().zip(&iterate.values);
+            format!("{:.1e}", pairs.map(|(old, new)| (new - old).abs() / new.abs().max(old.abs())).fold(0.0, f64::max))
+        });
+        let values = iterate.values.iter().map(|&value| significant(value, 7));
+        table.row(
+            [index.to_string()]
+                .into_iter()
+                .chain(values)
+                .chain([change.unwrap_or_default(), significant(iterate.sse, 6)]),
+        );
+    }
+    table
+}
+
+pub fn likelihood(fit: &Fit) -> String {
+    let figures = [("log-likelihood", fit.log_likelihood), ("AIC", fit.aic), ("BIC", fit.bic)];
+    let figures: String =
+        figures.iter().filter_map(|(name, value)| Some(format!(", {name} {:.1}", (*value)?))).collect();
+    format!("Sum of squares {}{figures}.", significant(fit.sse, 6))
+}
+
+/// A time as the data gave theirs.
+pub fn time(origin: &Origin, time: f64) -> String {
+    origin.clock.as_ref().map_or_else(|| trimmed(time, if time.abs() < 1e6 { 7 } else { 16 }), |clock| clock.show(time))
+}
+
+/// "181 rows from 0 to 10800".
+pub fn extent(origin: &Origin) -> String {
+    let rows = count(origin.rows, "row");
+    if origin.timed {
+        format!("{rows} from {} to {}", time(origin, origin.span.0), time(origin, origin.span.1))
+    } else {
+        rows
+    }
+}
+
+/// "inputs u and v; measured y ("TT-101")", over all these records.
+pub fn columns(origins: &[&Origin]) -> String {
+    let role = |word: &str, input: bool| {
+        let used = origins.iter().flat_map(|origin| &origin.columns).filter(|used| used.input == input);
+        let mut names: Vec<String> = Vec::new();
+        for used in used {
+            let same = used.header.to_lowercase().starts_with(&used.name.to_lowercase());
+            let name = if same { used.name.clone() } else { format!("{} (\"{}\")", used.name, used.header) };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        (!names.is_empty()).then(|| format!("{word} {}", listed(&names, 8)))
+    };
+    [role("driven by", true), role("measuring", false)].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// The notes of several records. One that does not hold for all of them says which file it is about.
+pub fn notes(origins: &[&Origin], pick: fn(&Origin) -> &Vec<String>) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (index, origin) in origins.iter().enumerate() {
+        for note in pick(origin) {
+            match (origins.iter().all(|other| pick(other).contains(note)), origins.len()) {
+                (false, _) => notes.push(format!("{note} ({})", origin.name)),
+                (true, 1) => notes.push(note.clone()),
+                (true, _) if index == 0 => notes.push(format!("{note} (each file)")),
+                (true, _) => {}
+            }
+        }
+    }
+    notes
+}

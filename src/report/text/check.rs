@@ -1,0 +1,158 @@
+//! What was understood of a model and its data.
+
+use super::{blocks, notes, wrapped};
+use crate::language::{Initial, Model, Quantity, Role};
+use crate::report::Align::{Left, Right};
+use crate::report::Table;
+use crate::report::number::{count, plain};
+use crate::report::summary::{self, listed};
+use crate::study::{Checked, CheckedFile, Setup};
+
+const MOST_ROWS: usize = 60;
+
+/// The model's parameters, inputs, states, outputs, loops and switches, then how each file was read.
+pub fn check(checked: &Checked) -> String {
+    let model = &checked.setup.model;
+    let tables = [parameters(&checked.setup), inputs(model), states(model), outputs(model)];
+    let unknowns = match checked.unknowns.as_slice() {
+        _ if checked.files.is_empty() => String::new(),
+        [] => wrapped("A fit would have nothing to estimate: name parameters in `estimate`."),
+        unknowns => wrapped(&format!("A fit would estimate {}.", listed(unknowns, 30))),
+    };
+    let tables = tables.map(|table| table.shorten(MOST_ROWS).text());
+    let files = checked.files.iter().map(|one| file(model, one));
+    blocks([title(model)].into_iter().chain(tables).chain([structure(model)]).chain(files).chain([unknowns]))
+}
+
+fn title(model: &Model) -> String {
+    let variables = model.variables.iter().filter(|variable| variable.role != Role::Hidden).count();
+    let kind = if model.states.is_empty() { "Static".into() } else { count(model.states.len(), "state") };
+    let parameters = count(model.parameters.len() + model.fixed_parameters.len(), "parameter");
+    let colon = if model.description.is_empty() { "" } else { ": " };
+    wrapped(&format!("{}{colon}{}", model.name, model.description))
+        + &format!("{kind}, {}, {}, {parameters}.\n", count(variables, "variable"), count(model.inputs.len(), "input"))
+}
+
+/// One row for each quantity: what its declaration says, with a value and a remark.
+fn declarations<'a>(title: &str, rows: impl Iterator<Item = (&'a Quantity, Option<f64>, &'a str)>) -> Table {
+    let columns = [(title, Left), ("value", Right), ("unit", Left), ("min", Right), ("max", Right), ("", Left)];
+    let mut table = Table::new(columns.into_iter().chain([("description", Left)]));
+    let number = |value: Option<f64>| value.filter(|value| value.is_finite()).map(plain).unwrap_or_default();
+    for (Quantity { name, unit, min, max, description, .. }, value, remark) in rows {
+        let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+        let (unit, min, max) = (unit.clone().unwrap_or_default(), number(Some(*min)), number(Some(*max)));
+        table.row([name.clone(), number(value), unit, min, max, remark.into(), description]);
+    }
+    table
+}
+
+fn parameters(Setup { study, model, .. }: &Setup) -> Table {
+    let is_among = |names: &[crate::study::Named], name: &str| names.iter().any(|named| named.covers(name));
+    let remark = |name: &str| {
+        let tracked = study.keys.track.as_deref().is_some_and(|track| is_among(track, name));
+        match (is_among(&study.keys.shared.estimate, name), tracked) {
+            (true, true) => "estimated, tracked",
+            (true, false) => "estimated",
+            (false, true) => "tracked",
+            _ if study.keys.data.iter().any(|entry| is_among(&entry.own.estimate, name)) => "estimated for a file",
+            _ if study.keys.data.iter().flat_map(|entry| &entry.own.set).any(|own| own.covers(name)) => {
+                "set for a file"
+            }
+            _ if study.keys.shared.set.iter().any(|named| named.covers(name)) => "set",
+            _ => "",
+        }
+    };
+    let all = model.parameters.iter().chain(&model.fixed_parameters);
+    declarations("parameter", all.map(|one| (&one.quantity, Some(one.value), remark(&one.quantity.name))))
+}
+
+fn inputs(model: &Model) -> Table {
+    let rows = model.inputs.iter().map(|input| match (input.set, input.default) {
+        (Some(_), _) => (&input.quantity, input.set, "set"),
+        (None, Some(_)) => (&input.quantity, input.default, "unless in the data"),
+        (None, None) => (&input.quantity, None, ""),
+    });
+    declarations("input", rows)
+}
+
+fn states(model: &Model) -> Table {
+    let rows = model.states.iter().map(|state| {
+        let remark = match state.initial {
+            Initial::Given => "known start",
+            Initial::Solved => "from the initial equations",
+            Initial::Open => "open start",
+        };
+        let start = model.graph.as_constant(state.start).filter(|_| state.initial != Initial::Solved);
+        (&model.variables[state.variable].quantity, start, remark)
+    });
+    declarations("state", rows)
+}
+
+fn outputs(model: &Model) -> Table {
+    let outputs = model.variables.iter().filter(|variable| variable.role == Role::Output);
+    declarations("output", outputs.map(|output| (&output.quantity, None, "")))
+}
+
+fn structure(model: &Model) -> String {
+    let loops = model.loops.iter().map(|(members, linear)| {
+        let names: Vec<&str> = members.iter().map(|&index| model.variables[index].quantity.name.as_str()).collect();
+        format!("{} in {}", if *linear { "linear" } else { "nonlinear" }, listed(&names, 6))
+    });
+    let mut switches: Vec<String> = Vec::new();
+    for place in model.conditions.iter().take(1000).map(|condition| condition.place.to_string()) {
+        if !switches.contains(&place) {
+            switches.push(place);
+        }
+    }
+    notes("Algebraic loops", &loops.collect::<Vec<_>>(), 10) + &notes("Switches", &switches, 10)
+}
+
+fn file(model: &Model, CheckedFile { origin, form, summary, ranges }: &CheckedFile) -> String {
+    let mut facts = vec![summary::extent(origin)];
+    let seconds =
+        |step: f64| origin.clock.as_ref().map_or_else(|| plain(step), |c| format!("{} s", plain(step * c.unit)));
+    facts.extend(summary.step.filter(|_| origin.timed).map(|step| match summary.even {
+        true => format!("a row every {}", seconds(step)),
+        false => format!("uneven, with a median step of {}", seconds(step)),
+    }));
+    facts.extend((origin.timed && summary.replicates > 0).then(|| count(summary.replicates, "repeated time")));
+    facts.extend(form.time_header.as_ref().map(|header| format!("times from \"{header}\"")));
+    facts.extend(form.traits.iter().cloned());
+
+    let columns = [("variable", Left), ("column", Left), ("read in", Left), ("use", Left), ("readings", Right)];
+    let mut table = Table::new(columns.into_iter().chain([("least", Right), ("greatest", Right), ("unit", Left)]));
+    let quantities =
+        || model.inputs.iter().map(|input| &input.quantity).chain(model.variables.iter().map(|v| &v.quantity));
+    for used in origin.columns.iter() {
+        let [low, high] =
+            ranges.iter().find(|range| range.0 == used.name).map_or([f64::NAN; 2], |r| [r.1, r.2]).map(plain);
+        let unit = quantities().find(|quantity| quantity.name == used.name).and_then(|quantity| quantity.unit.clone());
+        let (given, role) = (used.unit.clone().unwrap_or_default(), if used.input { "input" } else { "measured" });
+        let count = used.count.to_string();
+        table.row([
+            used.name.clone(),
+            used.header.clone(),
+            given,
+            role.into(),
+            count,
+            low,
+            high,
+            unit.unwrap_or_default(),
+        ]);
+    }
+    let gaps = summary
+        .gaps
+        .iter()
+        .map(|&(from, to)| format!("{} to {}", summary::time(origin, from), summary::time(origin, to)));
+    let constants = origin.constants.iter().map(|(name, value)| format!("{name} = {}", plain(*value)));
+    [
+        notes(&origin.name, &facts, 20),
+        table.shorten(MOST_ROWS).text(),
+        notes("Constant inputs", &constants.collect::<Vec<_>>(), 20),
+        notes("Gaps, longest first", &gaps.collect::<Vec<_>>(), 5),
+        notes("Converted", &origin.conversions, MOST_ROWS),
+        notes("Left out", &origin.left_out, MOST_ROWS),
+        notes("Columns not used", &form.unused, 20),
+    ]
+    .concat()
+}

@@ -1,0 +1,64 @@
+//! Results as text for a terminal.
+
+mod check;
+mod fit;
+
+pub use check::check;
+pub use fit::{fit, verdict};
+
+use super::number::count;
+use super::summary;
+use crate::estimate::Origin;
+
+const WIDTH: usize = 100;
+
+/// Blocks with a blank line between them. Empty ones are left out, and a user's text cannot steer the terminal.
+pub(crate) fn blocks(blocks: impl IntoIterator<Item = String>) -> String {
+    let blocks: Vec<String> = blocks.into_iter().filter(|block| !block.is_empty()).collect();
+    printable(&blocks.join("\n"))
+}
+
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+/// A paragraph as lines, all but the first indented.
+pub(crate) fn wrapped(paragraph: &str) -> String {
+    let (mut text, mut used) = (String::new(), 0);
+    for word in paragraph.split_whitespace() {
+        let length = word.chars().count();
+        let (gap, before) = match used {
+            0 => ("", 0),
+            _ if used + 1 + length > WIDTH => ("\n  ", 2),
+            _ => (" ", used + 1),
+        };
+        text.extend([gap, word]);
+        used = before + length;
+    }
+    if text.is_empty() { text } else { text + "\n" }
+}
+
+/// Each on lines of its own.
+pub fn warnings(warnings: &[String]) -> String {
+    printable(&warnings.iter().map(|warning| wrapped(&format!("warning: {warning}"))).collect::<String>())
+}
+
+/// Which columns were used, which units converted and what was left out, in a few lines.
+pub fn reading(origins: &[&Origin]) -> String {
+    let what = match origins {
+        [origin] => format!("{}, {}", origin.name, summary::extent(origin)),
+        _ => format!("{}, {}", count(origins.len(), "file"), count(origins.iter().map(|o| o.rows).sum(), "row")),
+    };
+    let columns = summary::columns(origins);
+    let read = wrapped(&format!("Data: {what}{}{columns}.", if columns.is_empty() { "" } else { "; " }));
+    let converted = notes("Converted", &summary::notes(origins, |origin| &origin.conversions), 8);
+    printable(&(read + &converted + &notes("Left out", &summary::notes(origins, |origin| &origin.left_out), 8)))
+}
+
+fn notes(title: &str, notes: &[String], most: usize) -> String {
+    let more = if notes.len() > most { format!("; and {} more (see --json)", notes.len() - most) } else { "".into() };
+    match &notes[..notes.len().min(most)] {
+        [] => String::new(),
+        shown => wrapped(&format!("{title}: {}{more}.", shown.join("; "))),
+    }
+}

@@ -1,0 +1,77 @@
+//! Fitting a study.
+
+use std::time::Instant;
+
+use super::{Setup, Study};
+use crate::base::{ErrorKind, Progress, Result};
+use crate::estimate::{self, Fit, Request, Search, Validation};
+
+/// A fit, and what made it.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    /// The study and its model.
+    pub setup: Setup,
+    /// The estimates, their intervals and the verdict.
+    pub fit: Fit,
+    /// The run through the record that `validate` names, or why it failed.
+    pub validation: Option<Result<Validation>>,
+    /// The seconds that reading and compiling took.
+    pub setup_s: f64,
+}
+
+impl Fitted {
+    /// The validation, if one was asked for and ran.
+    pub fn validated(&self) -> Option<&Validation> {
+        self.validation.as_ref()?.as_ref().ok()
+    }
+
+    /// Whether the fit converged, and a validation that was asked for ran.
+    pub fn succeeded(&self) -> bool {
+        self.fit.converged && !matches!(self.validation, Some(Err(_)))
+    }
+
+    /// The fit's warnings, then the validation's.
+    pub fn warnings(&self) -> Vec<String> {
+        let validation = match &self.validation {
+            Some(Ok(validation)) => validation.warnings.clone(),
+            Some(Err(error)) => vec![format!("the validation failed: {}", error.message)],
+            None => Vec::new(),
+        };
+        [self.fit.warnings.clone(), validation].concat()
+    }
+
+    /// The estimate of a parameter that the experiments share.
+    pub fn parameter(&self, name: &str) -> Option<&estimate::Estimate> {
+        self.fit.parameters.iter().find(|estimate| estimate.name == name)
+    }
+}
+
+impl Study {
+    /// Estimates the parameters in `estimate` and the open initial values.
+    ///
+    /// A search that fails or is cancelled is not an error: it gives its best point, with `converged` false.
+    pub fn fit(&self, progress: &Progress) -> Result<Fitted> {
+        let started = Instant::now();
+        let keys = &self.keys;
+        let setup = self.compile(keys.shared.estimate.iter().map(|named| named.name.as_str()))?;
+        if keys.data.is_empty() {
+            return Err(self
+                .lacks("there are no data to fit")
+                .hint("name a file after the model, or as `data` in the study"));
+        }
+        let runs = setup.runs(progress)?;
+        let unseen = setup.validation_run(progress)?;
+        let locate = |error| keys.locate(error);
+        let mut binding = estimate::bind(setup.model.clone(), runs, &setup.settings(), progress).map_err(locate)?;
+        let setup_s = self.reading_s + started.elapsed().as_secs_f64();
+
+        let search = Search { method: keys.method, thorough: keys.thorough, screen: true };
+        let request = Request { search, profile: keys.profile, series: self.series };
+        let fit = estimate::fit(&mut binding, request, progress).map_err(locate)?;
+        let validation = match unseen.map(|run| estimate::validate(&binding, &fit, run, request, progress)) {
+            Some(Err(error)) if error.kind == ErrorKind::Input => return Err(locate(error)),
+            other => other,
+        };
+        Ok(Fitted { setup, fit, validation, setup_s })
+    }
+}

@@ -1,0 +1,212 @@
+//! From keys to a compiled model and its records.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Study;
+use super::keys::{DataSource, Entry, ModelSource, Stretch, covers, misplaced};
+use super::setting::Named;
+use crate::base::{Error, Progress, Result, Source};
+use crate::data::{self, Moment, Record, Wanted};
+use crate::estimate::{Run, Settings};
+use crate::language::{self, BUILTIN_NAMES, Model, Options, Quantity, Role, Value};
+
+/// Of a model, a study or a stored fit.
+const MOST_BYTES: usize = 10_000_000;
+
+/// A study with its model compiled, which every result keeps so that it can say what made it.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub study: Study,
+    pub model: Arc<Model>,
+    /// The model's text.
+    pub source: Arc<Source>,
+}
+
+impl Study {
+    /// Compiles the model. `free` names the parameters that stay symbols, beyond those that one experiment has to itself.
+    pub(crate) fn compile<'a>(&self, free: impl IntoIterator<Item = &'a str>) -> Result<Setup> {
+        let (source, builtin) = self.model_source()?;
+        let keys = &self.keys;
+        let class = keys.class.as_ref().map(|class| class.name.clone()).or(builtin);
+        let mut options = Options { class, set: pairs(&keys.shared.set), free: Vec::new() };
+        let compile = |options: &Options| language::compile(source.clone(), options).map_err(|e| keys.locate(e));
+
+        let mut names: Vec<&str> = free.into_iter().collect();
+        names.extend(keys.entries().flat_map(|entry| &entry.own.estimate).map(|named| named.name.as_str()));
+        // An experiment may also set states and inputs, and only the model knows which name is which.
+        let own: Vec<Named<Value>> = keys.entries().flat_map(|entry| self.own_values(entry)).collect();
+        if !own.is_empty() {
+            let trial = compile(&Options { set: [options.set.clone(), pairs(&own)].concat(), ..options.clone() })?;
+            for named in own.iter().filter(|n| trial.fixed_parameters.iter().any(|p| covers(&n.name, &p.quantity.name)))
+            {
+                // A parameter that every experiment sets needs no value in the model.
+                let sets = |entry: &Entry| entry.own.set.iter().any(|other| other.name == named.name);
+                if keys.data.iter().all(sets) && keys.validate.is_none() && !options.free.contains(&named.name) {
+                    options.set.insert(0, (named.name.clone(), named.value.clone()));
+                }
+                add(&mut options.free, &named.name);
+            }
+        }
+        names.into_iter().for_each(|name| add(&mut options.free, name));
+        let mut model = compile(&options)?;
+        for input in &mut model.inputs {
+            let earlier = self.earlier.as_ref().and_then(|earlier| earlier.constants.get(&input.quantity.name));
+            input.default = earlier.copied().or(input.default);
+        }
+        Ok(Setup { study: self.clone(), model: Arc::new(model), source })
+    }
+
+    /// The text, and the class in it if it is a built-in model.
+    fn model_source(&self) -> Result<(Arc<Source>, Option<String>)> {
+        match &self.keys.model {
+            None => Err(self.lacks("the study names no model").hint("add `model = \"my_model.mo\"`")),
+            Some(ModelSource::Text(source)) => Ok((source.clone(), None)),
+            Some(ModelSource::Named(file)) => match language::builtin(&file.name) {
+                Some(source) => Ok((source, Some(file.name.clone()))),
+                None => {
+                    let builtin = |error: Error| error.suggest(&file.name, BUILTIN_NAMES.iter().copied());
+                    Ok((read_source(existing(file).map_err(builtin)?)?, None))
+                }
+            },
+        }
+    }
+
+    /// What one experiment has to itself: from its entry, and over that from an earlier fit.
+    fn own_values(&self, entry: &Entry) -> Vec<Named<Value>> {
+        let earlier = match (&self.earlier, &entry.source) {
+            (Some(earlier), DataSource::File(file)) => earlier.own(&file.value),
+            _ => &[],
+        };
+        [&entry.own.set, earlier].concat()
+    }
+}
+
+impl Setup {
+    /// Reads each experiment's data.
+    pub(crate) fn runs(&self, progress: &Progress) -> Result<Vec<Run>> {
+        self.study.keys.data.iter().map(|entry| self.run(entry, true, progress)).collect()
+    }
+
+    /// Reads the record to validate on. The study's `from`, `to` and `exclude` speak of other records, so only its own hold.
+    pub(crate) fn validation_run(&self, progress: &Progress) -> Result<Option<Run>> {
+        self.study.keys.validate.as_ref().map(|entry| self.run(entry, false, progress)).transpose()
+    }
+
+    fn run(&self, entry: &Entry, shared_times: bool, progress: &Progress) -> Result<Run> {
+        let keys = &self.study.keys;
+        let set = self.study.own_values(entry);
+        let wanted = self.wanted(&set)?;
+        let needs_time = !self.model.states.is_empty();
+        let record = match &entry.source {
+            DataSource::File(file) => data::read(existing(file)?, &wanted, &keys.reading, needs_time, progress),
+        };
+        let mut record = record.map_err(|error| keys.locate(error))?;
+
+        let scopes = || std::iter::once(&entry.own).chain(shared_times.then_some(&keys.shared));
+        let bound = |end: Option<&Named<Moment>>| end.map(|end| resolve(&record, end).map(Moment::Number)).transpose();
+        let from = bound(scopes().find_map(|scope| scope.from.as_ref()))?;
+        let to = bound(scopes().find_map(|scope| scope.to.as_ref()))?;
+        if from.is_some() || to.is_some() {
+            record.crop(from.as_ref(), to.as_ref())?;
+        }
+        let exclude = scopes().flat_map(|scope| &scope.exclude).map(|stretch| resolve_stretch(&record, stretch));
+        let exclude = exclude.collect::<Result<_>>()?;
+        Ok(Run { record, set: pairs(&set), estimate: names(&entry.own.estimate), exclude })
+    }
+
+    /// The variables that a file may hold, for an experiment that sets `own`.
+    pub(crate) fn wanted(&self, own: &[Named<Value>]) -> Result<Vec<Wanted>> {
+        let want = |quantity: &Quantity, required| Wanted {
+            name: quantity.name.clone(),
+            unit: quantity.unit.clone(),
+            difference: quantity.difference,
+            required,
+            description: quantity.description.clone(),
+        };
+        let inputs = self.model.inputs.iter().map(|input| {
+            let is_set = input.set.is_some() || own.iter().any(|named| covers(&named.name, &input.quantity.name));
+            want(&input.quantity, !is_set && input.default.is_none())
+        });
+        let variables = self.model.variables.iter().filter(|variable| variable.role != Role::Hidden);
+        let wanted: Vec<Wanted> = inputs.chain(variables.map(|variable| want(&variable.quantity, false))).collect();
+        match self.study.keys.mapped.iter().find(|named| wanted.iter().all(|one| one.name != named.name)) {
+            None => Ok(wanted),
+            Some(named) => Err(misplaced(named)(
+                named
+                    .error(format!("the model has no input or variable `{}`", named.name))
+                    .hint("in [columns], the model's name goes on the left and the file's on the right")
+                    .suggest(&named.name, wanted.iter().map(|one| one.name.as_str())),
+            )),
+        }
+    }
+
+    /// What binding needs to know.
+    pub(crate) fn settings(&self) -> Settings {
+        let keys = &self.study.keys;
+        Settings {
+            estimate: names(&keys.shared.estimate),
+            hold: keys.hold.unwrap_or_default(),
+            noise: keys.noise,
+            noise_of: pairs(&keys.noise_of),
+        }
+    }
+
+    /// The unit of the model's time, where the study or the model's other units show it.
+    pub fn time_unit(&self) -> Option<&str> {
+        let model = &self.model;
+        let parameters = model.parameters.iter().chain(&model.fixed_parameters).map(|parameter| &parameter.quantity);
+        let quantities = (parameters.chain(model.inputs.iter().map(|input| &input.quantity)))
+            .chain(model.variables.iter().map(|variable| &variable.quantity));
+        let mut symbols = quantities.flat_map(|q| &q.unit).flat_map(|unit| unit.split(|c: char| !c.is_alphabetic()));
+        let in_seconds = symbols.any(|symbol| ["s", "W", "Hz", "F", "H"].contains(&symbol));
+        self.study.keys.reading.time_unit.as_deref().or(in_seconds.then_some("s"))
+    }
+}
+
+/// Puts a time from the study on a record's clock.
+pub(crate) fn resolve(record: &Record, moment: &Named<Moment>) -> Result<f64> {
+    record.resolve(&moment.value).map_err(|error| Error { place: moment.place.clone().or(error.place), ..error })
+}
+
+pub(crate) fn resolve_stretch(record: &Record, [start, end]: &Stretch) -> Result<(f64, f64)> {
+    match (resolve(record, start)?, resolve(record, end)?) {
+        (first, last) if first <= last => Ok((first, last)),
+        _ => Err(end.error(format!("this stretch of `{}` ends before it starts", end.name))),
+    }
+}
+
+pub(super) fn read_source(path: &Path) -> Result<Arc<Source>> {
+    Ok(Arc::new(Source { name: path.display().to_string(), text: data::read_text(path, None, MOST_BYTES)? }))
+}
+
+/// The path, or a message at its key that suggests a file of nearly that name.
+pub(super) fn existing(file: &Named<PathBuf>) -> Result<&Path> {
+    let path = file.value.as_path();
+    if path.try_exists().unwrap_or(true) {
+        return Ok(path);
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let others: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut error = file.error(format!("there is no file `{}`", path.display()));
+    if Path::new(&file.name) != path {
+        error = error.hint("a path in a study starts from the study's folder");
+    }
+    Err(error.suggest(&path.file_name().unwrap_or_default().to_string_lossy(), others.iter().map(String::as_str)))
+}
+
+fn add(free: &mut Vec<String>, name: &str) {
+    if !free.iter().any(|other| covers(other, name)) {
+        free.retain(|other| !covers(name, other));
+        free.push(name.into());
+    }
+}
+
+fn names(list: &[Named]) -> Vec<String> {
+    list.iter().map(|named| named.name.clone()).collect()
+}
+
+fn pairs<T: Clone>(list: &[Named<T>]) -> Vec<(String, T)> {
+    list.iter().map(|named| (named.name.clone(), named.value.clone())).collect()
+}
