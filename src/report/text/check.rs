@@ -82,7 +82,7 @@ fn states(model: &Model) -> Table {
             Initial::Solved => "from the initial equations",
             Initial::Open => "open start",
         };
-        let start = model.graph.as_constant(state.start).filter(|_| state.initial != Initial::Solved);
+        let start = model.graph.value(state.start).filter(|_| state.initial != Initial::Solved);
         (&model.variables[state.variable].quantity, start, remark)
     });
     declarations("state", rows)
