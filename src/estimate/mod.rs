@@ -1,12 +1,19 @@
 //! A model bound to its data, the search for the optimum, and how sure it is.
 
 mod bind;
+mod estimates;
 mod fit;
 mod predict;
 mod problem;
+mod profile;
+mod residuals;
 mod result;
 mod search;
+mod series;
+mod uncertainty;
+mod verdict;
 mod weights;
+mod words;
 
 pub use bind::{Binding, Origin, Run, Settings, Used, bind};
 pub use fit::{Request, fit, validate};

@@ -33,7 +33,7 @@ pub struct Estimate {
     pub guess: Option<f64>,
     /// The 95% interval, within the bounds.
     pub interval: Option<[f64; 2]>,
-    /// Allows for correlated and uneven residuals.
+    /// Allows for correlated and uneven residuals, and for few data: the interval is 1.96 of these on either side.
     pub std_error: Option<f64>,
     /// The classical standard error, which takes the residuals as independent.
     pub std_error_independent: Option<f64>,
@@ -164,7 +164,7 @@ pub struct Fit {
     /// `path` and `other_minima`.
     pub unknowns: Vec<String>,
     pub values: Vec<f64>,
-    /// NaN for an unknown that has no standard error.
+    /// The classical ones. NaN for an undetermined unknown.
     pub correlations: Vec<Vec<f64>>,
     /// Some of `unknowns`.
     pub undetermined: Vec<String>,
