@@ -2,6 +2,8 @@
 
 mod error;
 mod progress;
+mod units;
 
 pub use error::{Error, ErrorKind, Place, Result, Source, nearest};
 pub use progress::{Progress, Status};
+pub use units::{Conversion, Unit};

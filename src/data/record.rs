@@ -59,6 +59,8 @@ pub struct Form {
     pub time_unit: Option<f64>,
     /// The order of day and month, if the file or the study settled it.
     pub date_order: Option<DateOrder>,
+    /// Whether the dates have more than one offset and no zone, so that a date without an offset is unclear.
+    pub offsets_vary: bool,
 }
 
 /// How a record is spread over time, on the model's clock.
@@ -98,10 +100,7 @@ impl Record {
 
     /// Puts a time from the study on the model's clock.
     pub fn resolve(&self, moment: &Moment) -> Result<f64> {
-        match moment {
-            Moment::Number(time) => Ok(*time),
-            Moment::Text(text) => Err(Error::input(format!("cannot read `{text}` as a time"))),
-        }
+        moment.resolve(self.clock.as_ref(), &self.form)
     }
 
     /// Keeps the rows from `from` to `to`, both included. Times keep their values.

@@ -1,0 +1,254 @@
+//! The long layout: a row for each reading, with its tag, its time, its value and perhaps its quality.
+
+use rustc_hash::FxHashMap;
+
+use super::convert::{self, Binding};
+use super::grid::{Cell, MAX_CELLS, Row, Rows, count, fault, quote, too_many_cells};
+use super::header::Header;
+use super::layout::{self, states_unit, unit_in};
+use super::names::{Names, fold, split_unit};
+use super::number::{Example, Marks, Numbers};
+use super::sieve::Sieve;
+use super::times::Times;
+use super::zone::runs_backward;
+use super::{Record, order};
+use crate::base::Result;
+
+const VALUE: [&str; 4] = ["value", "wert", "valeur", "значение"];
+const QUALITY: [&str; 5] = ["quality", "opcquality", "dataquality", "qualität", "качество"];
+const UNIT: [&str; 6] = ["unit", "units", "uom", "engunits", "engineeringunits", "einheit"];
+/// So many of the tags that no variable asked for are listed.
+const MOST_UNUSED: usize = 10_000;
+
+fn columns_named<'a>(headers: &'a [String], names: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
+    let bare = |header: &str| fold(split_unit(header).map_or(header, |(bare, _)| bare)).replace('_', "");
+    (0..headers.len()).filter(move |&column| names.contains(&bare(&headers[column]).as_str()))
+}
+
+/// The column of the readings, if these can be the headers of the long layout.
+pub fn value_column(headers: &[String]) -> Option<usize> {
+    let mut columns = columns_named(headers, &VALUE);
+    (headers.len() >= 3).then(|| columns.next().filter(|_| columns.next().is_none()))?
+}
+
+#[derive(Default)]
+struct Tag {
+    name: String,
+    /// Its rows among those of all wanted tags.
+    rows: Vec<u32>,
+    numbers: Numbers,
+    unit: Example,
+}
+
+struct Long<'a> {
+    names: &'a Names<'a>,
+    value: usize,
+    quality: Option<usize>,
+    unit: Option<usize>,
+    /// The columns that may hold the tags; one, once a wanted name has been seen in it.
+    tag_columns: Vec<usize>,
+    found_tags: bool,
+    /// Each tag's place in `tags`, or `None` if it is not wanted.
+    known: FxHashMap<String, Option<usize>>,
+    tags: Vec<Tag>,
+    unused: Vec<String>,
+    times: Times<'a>,
+    sieve: Sieve,
+    bad: usize,
+    first_bad: Example,
+}
+
+pub fn read(header: &Header, value: usize, rows: &mut Rows, names: &Names, record: &mut Record) -> Result<()> {
+    let time = layout::find_time(header, &rows.ahead, names, true)?;
+    let mut time = time.ok_or_else(|| fault(header.line, "there is no time column"))?;
+    let units = layout::take_units_row(&mut rows.ahead, &[value, time.column], Some(time.column));
+    time.unit = time.unit.or_else(|| unit_in(units.as_ref()?, time.column));
+    let in_header = split_unit(&header.names[value]).map(|(_, unit)| unit.to_owned()).filter(|unit| states_unit(unit));
+    let common_unit = in_header.or_else(|| unit_in(units.as_ref()?, value));
+    let [quality, unit] = [&QUALITY[..], &UNIT].map(|names| columns_named(&header.names, names).next());
+    let taken: Vec<usize> = time.columns().into_iter().chain([value]).chain(quality).chain(unit).collect();
+    let mut long = Long {
+        names,
+        value,
+        quality,
+        unit,
+        tag_columns: (0..header.names.len()).filter(|column| !taken.contains(column)).collect(),
+        found_tags: false,
+        known: FxHashMap::default(),
+        tags: Vec::new(),
+        unused: Vec::new(),
+        times: Times::new(time, names.settings)?,
+        sieve: Sieve::new(header, rows.grid.is_text()),
+        bad: 0,
+        first_bad: None,
+    };
+    let mut row = Row::default();
+    while rows.next(&mut row)? {
+        long.push(&row, &mut record.lines)?;
+    }
+    record.form.traits.push("one reading to a row".into());
+    record.form.traits.extend((header.line > 1).then(|| format!("header on line {}", header.line)));
+    long.finish(header.line, common_unit, record)
+}
+
+impl Long<'_> {
+    /// The place in `tags` of the row's tag, if it is wanted.
+    fn tag(&mut self, row: &Row) -> Option<usize> {
+        if !self.found_tags {
+            let is_wanted = |&column: &usize| !self.names.matches(&row.cell(column).text()).is_empty();
+            if let Some(column) = self.tag_columns.iter().copied().find(is_wanted) {
+                (self.tag_columns, self.found_tags) = (vec![column], true);
+            }
+        }
+        let is_tag = |cell: &Cell| self.found_tags || (*cell != Cell::Empty && !cell.is_number());
+        let name = self.tag_columns.iter().map(|&column| row.cell(column)).find(is_tag)?.text();
+        if let Some(&place) = self.known.get(name.as_ref()) {
+            return place;
+        }
+        let place = (!self.names.matches(&name).is_empty()).then_some(self.tags.len());
+        if place.is_some() {
+            let mut tag = Tag { name: name.to_string(), ..Tag::default() };
+            let unitless = |found: &super::names::Match| self.names.wanted[found.variable].unit.is_none();
+            tag.numbers.boolean = self.names.matches(&name).iter().all(unitless);
+            self.tags.push(tag);
+        } else if self.unused.len() >= MOST_UNUSED || name.len() > 200 || name.is_empty() {
+            return None;
+        } else if row.cell(self.times.column.column).stamp().is_some() || row.cell(self.times.column.column).is_number()
+        {
+            self.unused.push(name.to_string());
+        } else {
+            return None;
+        }
+        self.known.insert(name.into(), place);
+        place
+    }
+
+    fn push(&mut self, row: &Row, lines: &mut Vec<u32>) -> Result<()> {
+        if row.is_comment() {
+            return Ok(());
+        }
+        let Some(place) = self.tag(row) else {
+            self.times.learn_order(row);
+            return Ok(());
+        };
+        let (tag, value) = (&mut self.tags[place], row.cell(self.value));
+        if !self.times.push(row)? {
+            if !value.is_number() {
+                self.sieve.pass(row);
+                return Ok(());
+            }
+            return self.sieve.pass_untimed(row, &self.times.column);
+        }
+        self.sieve.accept(row)?;
+        tag.rows.push(lines.len() as u32);
+        lines.push(row.line);
+        let is_good = |quality: &Cell| match *quality {
+            Cell::Text(text) => text.eq_ignore_ascii_case("good") || text.parse() == Ok(192.0),
+            other => other == Cell::Number(192.0),
+        };
+        if let Some(quality) = self.quality.map(|column| row.cell(column)).filter(|quality| !is_good(quality)) {
+            self.bad += 1;
+            self.first_bad.get_or_insert_with(|| (row.line, quality.text().into()));
+            tag.numbers.push(Cell::Empty, row.line);
+            return Ok(());
+        }
+        tag.numbers.push(value, row.line);
+        if let Some(unit) = self.unit.map(|column| row.cell(column).text()).filter(|unit| states_unit(unit)) {
+            let (_, first) = tag.unit.get_or_insert_with(|| (row.line, unit.to_string()));
+            if *first != unit {
+                let message =
+                    format!("the unit of {} changes from {} to {}", quote(&tag.name), quote(first), quote(&unit));
+                return Err(fault(row.line, message).hint("export each tag in one unit"));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, line: u32, common_unit: Option<String>, record: &mut Record) -> Result<()> {
+        let all: Vec<String> = self.tags.iter().map(|tag| tag.name.clone()).chain(self.unused.clone()).collect();
+        let assigned = self.names.assign(&all, &[], "tag", line)?;
+        if assigned.is_empty() || record.lines.is_empty() {
+            let tags = super::names::offer("", std::iter::empty(), &all, "tag");
+            return Err(fault(line, "there are no readings for a variable of the model")
+                .hint(format!("{tags}; say which is which in [columns]")));
+        }
+        let bind = |&(found, place): &(_, usize)| {
+            let (line, unit) =
+                self.tags[place].unit.clone().map_or((line, common_unit.clone()), |(line, unit)| (line, Some(unit)));
+            Binding::new(self.names, found, &all[place], unit, line)
+        };
+        let bindings = assigned.iter().map(bind).collect::<Result<Vec<_>>>()?;
+        let marks = Marks::of(self.tags.iter().map(|tag| &tag.numbers).chain([&self.times.numbers]));
+        self.tags.iter_mut().try_for_each(|tag| tag.numbers.settle(self.names.settings.decimal, marks))?;
+
+        record.form.traits.extend(marks.comma.then(|| "decimal commas".into()));
+        let is_used = |place: &usize| assigned.iter().any(|(_, used)| used == place);
+        record.form.unused = (0..all.len()).filter(|place| !is_used(place)).map(|place| all[place].clone()).collect();
+        if let Some((line, quality)) = &self.first_bad {
+            let (readings, quality) = (count(self.bad, "reading"), quote(quality));
+            record.left_out.push(format!("{readings} whose quality is not good, such as {quality} on line {line}"));
+        }
+        let columns = || bindings.iter().zip(assigned.iter().map(|&(_, place)| &self.tags[place].numbers));
+        columns().try_for_each(|(binding, numbers)| binding.check(numbers))?;
+        convert::account(columns(), record);
+        self.sieve.account(record);
+
+        let rows: Vec<Vec<u32>> = self.tags.iter_mut().map(|tag| std::mem::take(&mut tag.rows)).collect();
+        self.times.finish(marks, &rows, record)?;
+        let series =
+            assigned.iter().map(|&(_, place)| readings(record, &rows[place], &self.tags[place].numbers.values));
+        let series = series.collect::<Result<Vec<_>>>()?;
+        drop((rows, self.tags));
+        merge(series, &bindings, record)?;
+        convert::drop_empty(record, &bindings.iter().collect::<Vec<_>>())?;
+        if record.times.is_empty() {
+            return Err(fault(line, "no reading can be used").hint(format!("left out: {}", record.left_out.join("; "))));
+        }
+        order::check_changeover(record)
+    }
+}
+
+/// A reading: its row among those of all wanted tags, and its value.
+type Reading = (u32, f64);
+
+/// One tag's readings, oldest first.
+fn readings(record: &Record, rows: &[u32], values: &[f64]) -> Result<Vec<Reading>> {
+    let times: Vec<f64> = rows.iter().map(|&row| record.times[row as usize]).collect();
+    order::check_tag(record.clock.as_ref(), &times, |index| record.lines[rows[index] as usize])?;
+    let mut readings: Vec<Reading> =
+        rows.iter().copied().zip(values.iter().copied()).filter(|(_, value)| !value.is_nan()).collect();
+    if runs_backward(&times) {
+        readings.reverse();
+    }
+    readings.sort_by(|a, b| record.times[a.0 as usize].total_cmp(&record.times[b.0 as usize]));
+    Ok(readings)
+}
+
+/// Makes a row of each time at which some tag has a reading, and more where one tag has several.
+fn merge(series: Vec<Vec<Reading>>, bindings: &[Binding], record: &mut Record) -> Result<()> {
+    let (times, lines) = (std::mem::take(&mut record.times), std::mem::take(&mut record.lines));
+    let mut next = vec![0; series.len()];
+    let mut places: Vec<Vec<u32>> = series.iter().map(|readings| Vec::with_capacity(readings.len())).collect();
+    loop {
+        let heads = || series.iter().zip(&next).filter_map(|(readings, &next)| Some(readings.get(next)?.0 as usize));
+        let Some(first) = heads().min_by(|&a, &b| times[a].total_cmp(&times[b])) else { break };
+        for ((readings, next), places) in series.iter().zip(&mut next).zip(&mut places) {
+            if readings.get(*next).is_some_and(|&(row, _)| times[row as usize] == times[first]) {
+                places.push(record.times.len() as u32);
+                *next += 1;
+            }
+        }
+        record.times.push(times[first]);
+        record.lines.push(lines[first]);
+        if (record.times.len() * series.len()) as u64 > MAX_CELLS {
+            return Err(too_many_cells());
+        }
+    }
+    drop((times, lines));
+    for ((readings, places), binding) in series.into_iter().zip(places).zip(bindings) {
+        let mut values = vec![f64::NAN; record.times.len()];
+        places.into_iter().zip(readings).for_each(|(place, (_, value))| values[place as usize] = value);
+        binding.add_to(record, values);
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Puts the rows oldest first, and refuses an order that hides a fault.
+
+use jiff::civil::Weekday;
+
+use super::grid::fault;
+use super::zone::runs_backward;
+use super::{Clock, Record};
+use crate::base::{Error, Result};
+
+/// For the wide layout. A static model's rows may come in any order.
+pub fn oldest_first(record: &mut Record, any_order: bool) -> Result<()> {
+    if !record.times.is_sorted() && runs_backward(&record.times) {
+        record.times.reverse();
+        record.lines.reverse();
+        record.columns.iter_mut().for_each(|column| column.values.reverse());
+        record.form.traits.push("newest first".into());
+    }
+    match record.times.windows(2).position(|pair| pair[1] < pair[0]) {
+        None => {}
+        Some(_) if any_order => sort(record),
+        Some(row) => {
+            let (from, to) = (record.times[row], record.times[row + 1]);
+            return Err(goes_back(record.clock.as_ref(), from, to, record.lines[row].max(record.lines[row + 1])));
+        }
+    }
+    if any_order { Ok(()) } else { check_changeover(record) }
+}
+
+fn sort(record: &mut Record) {
+    fn gather<T: Copy>(cells: &mut Vec<T>, rows: &[usize]) {
+        *cells = rows.iter().map(|&row| cells[row]).collect();
+    }
+    let mut rows: Vec<usize> = (0..record.times.len()).collect();
+    rows.sort_by(|&a, &b| record.times[a].total_cmp(&record.times[b]));
+    gather(&mut record.times, &rows);
+    gather(&mut record.lines, &rows);
+    record.columns.iter_mut().for_each(|column| gather(&mut column.values, &rows));
+    record.form.traits.push("sorted by time".into());
+}
+
+const GIVE_ZONE: &str =
+    "if the clocks went back there, give the zone in the study, such as `timezone = \"Europe/Berlin\"`";
+
+/// The time goes against the order of the other rows.
+pub fn goes_back(clock: Option<&Clock>, from: f64, to: f64, line: u32) -> Error {
+    let show = |time: f64| clock.map_or_else(|| time.to_string(), |clock| clock.show(time));
+    fault(line, format!("the time goes back from {} to {}", show(from), show(to))).hint(match clock {
+        Some(clock) if !clock.zoned && (from - to) * clock.unit <= 3600.0 => GIVE_ZONE,
+        _ => "rows must run oldest first or newest first: sort them, and give separate runs as separate files",
+    })
+}
+
+/// Whether a local time lies in the small hours of a Sunday in the months when most countries change their clocks.
+fn is_changeover(clock: &Clock, time: f64) -> bool {
+    let fits = |date: jiff::ZonedDateTime| {
+        date.weekday() == Weekday::Sunday && date.hour() <= 3 && matches!(date.month(), 3 | 4 | 9..=11)
+    };
+    clock.date(time).is_some_and(fits)
+}
+
+/// Refuses one tag's local times, in the order of the file, where they jump back by an hour.
+pub fn check_tag(clock: Option<&Clock>, times: &[f64], line: impl Fn(usize) -> u32) -> Result<()> {
+    let Some(clock) = clock.filter(|clock| !clock.zoned) else { return Ok(()) };
+    let sign = if runs_backward(times) { -clock.unit } else { clock.unit };
+    let step = |row: usize| sign * (times[row] - times[row - 1]);
+    let back: Vec<usize> = (1..times.len()).filter(|&row| step(row) < 0.0).collect();
+    let years = (times.last().unwrap_or(&0.0) - times.first().unwrap_or(&0.0)).abs() * clock.unit / 3e7;
+    // Many such steps are a shuffle, and a short one is a reading that came late.
+    let is_an_hour = |&&row: &&usize| {
+        let usual = if row > 1 { step(row - 1) } else { 0.0 };
+        -step(row) <= 3600.0 && (is_changeover(clock, times[row]) || (usual - step(row) - 3600.0).abs() < 1.0)
+    };
+    match back.iter().find(is_an_hour).filter(|_| back.len() as f64 <= 1.0 + years) {
+        Some(&row) => {
+            Err(goes_back(Some(clock), times[row - 1].max(times[row]), times[row - 1].min(times[row]), line(row)))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Looks for changes of the clocks in sorted local times that have no zone: a repeated hour is refused, and a
+/// skipped one, which may be a real gap, is pointed out.
+pub fn check_changeover(record: &mut Record) -> Result<()> {
+    let Some(clock) = record.clock.as_ref().filter(|clock| !clock.zoned) else { return Ok(()) };
+    let times = &record.times;
+    let step = |row: usize| (times[row] - times[row - 1]) * clock.unit;
+    let repeats: Vec<usize> = (1..times.len()).filter(|&row| step(row) == 0.0).collect();
+    if let Some(&first) = repeats.first().filter(|_| repeats.iter().all(|&row| is_changeover(clock, times[row]))) {
+        let last = repeats.iter().copied().take_while(|&row| (times[row] - times[first]) * clock.unit < 3600.0).last();
+        let next = times.get(last.unwrap_or(first) + 1).map_or(0.0, |next| (next - times[first]) * clock.unit);
+        if first > 1 && (3300.0..=3900.0).contains(&next) {
+            let message = format!("the hour from {} comes twice", clock.show(times[first]));
+            return Err(fault(record.lines[first], message).hint(GIVE_ZONE));
+        }
+    }
+    let skips = |&row: &usize| (step(row) - step(row - 1) - 3600.0).abs() < 1.0 && is_changeover(clock, times[row]);
+    if let Some(row) = (2..times.len()).find(skips) {
+        let date = clock.show(times[row]);
+        record.left_out.push(format!("no rows in the hour before {date}; if the clocks went forward, give `timezone`"));
+    }
+    Ok(())
+}
