@@ -5,12 +5,57 @@
 //!
 //! # Fit a model
 //!
-//! ```no_run
-//! use greyfit::{Progress, Study, report};
+//! A body cools towards the room's temperature. Its first temperature is not `fixed`, so it is estimated too.
 //!
-//! let fitted = Study::open("study.toml")?.set("k", 0.5)?.fit(&Progress::default())?;
+//! ```
+//! use greyfit::{Progress, Study, Table, Values, report};
+//!
+//! let model = "
+//!     model Cooling
+//!       parameter Real tau(unit = \"s\", min = 0) = 1, room = 20;
+//!       output Real T;
+//!     equation
+//!       tau*der(T) = room - T;
+//!     end Cooling;";
+//! let columns = vec![
+//!     ("time".into(), Values::Numbers(vec![0.0, 30.0, 60.0, 90.0, 120.0, 180.0])),
+//!     ("T".into(), Values::Numbers(vec![80.1, 56.3, 42.2, 33.3, 28.1, 23.0])),
+//! ];
+//! let study = Study::from_modelica(model).data([Table { name: "mug".into(), columns }]).key("estimate", ["tau"])?;
+//!
+//! let fitted = study.fit(&Progress::default())?;
+//! let [low, high] = fitted.parameter("tau").and_then(|tau| tau.interval).unwrap();
+//! assert!(fitted.fit.converged && low < 60.0 && 60.0 < high);
 //! println!("{}", report::text::fit(&fitted));
 //! # Ok::<(), greyfit::Error>(())
+//! ```
+//!
+//! [`Study::open`] reads a study file, and [`Study::new`] takes a `.mo` file or the name of a built-in model.
+//!
+//! # Simulate
+//!
+//! ```
+//! use greyfit::{Progress, Study};
+//!
+//! let model = "model Decay parameter Real k = 1; Real x(start = 1); equation der(x) = -k*x; end Decay;";
+//! let simulated = Study::from_modelica(model).set("k", 0.5)?.key("stop", 2)?.simulate(&Progress::default())?;
+//! let x = &simulated.runs[0].series.outputs[0].values;
+//! assert!((x[x.len() - 1] - (-1.0_f64).exp()).abs() < 1e-5);
+//! # Ok::<(), greyfit::Error>(())
+//! ```
+//!
+//! # Errors and long work
+//!
+//! An [`Error`] prints as the command's message does, with its place and a hint. A [`Progress`] made with
+//! [`Progress::new`] hears of long work and can cancel it. Parallel work runs on rayon's current pool, and a result does
+//! not depend on the number of threads.
+//!
+//! ```
+//! use greyfit::{ErrorKind, Study};
+//!
+//! let error = Study::new("PlateExchanger").key("estimat", "fouling").unwrap_err();
+//! assert_eq!(error.kind, ErrorKind::Input);
+//! assert_eq!(error.to_string(), "error: unknown key `estimat`\nhelp: did you mean `estimate`?");
 //! ```
 
 pub mod base;
@@ -26,8 +71,9 @@ pub mod study;
 pub mod water;
 
 pub use base::{Error, ErrorKind, Place, Progress, Result, Status};
+pub use data::{Table, Values};
 pub use estimate::{
     Bound, Combination, Estimate, ExperimentFit, Fit, Origin, OutputFit, Series, Simulation, Standing, Trace,
     Validation,
 };
-pub use study::{Checked, Fitted, Setting, Simulated, Study};
+pub use study::{Checked, Data, Fitted, Setting, Simulated, Study};

@@ -1,6 +1,6 @@
 //! Reading a study's model and data without running anything.
 
-use super::load::resolve_stretch;
+use super::load::{resolve_length, resolve_stretch};
 use super::{Setup, Study};
 use crate::base::{Progress, Result};
 use crate::data::{Form, Record, Summary};
@@ -40,8 +40,9 @@ impl Study {
         setup.wanted(&[])?;
         let (mut files, mut unknowns) = (Vec::new(), None);
         let runs = setup.runs(progress)?;
-        if let (Some(baseline), Some(run)) = (&keys.baseline, runs.first()) {
-            resolve_stretch(&run.record, baseline)?;
+        if let Some(run) = runs.first() {
+            keys.baseline.iter().try_for_each(|baseline| resolve_stretch(&run.record, baseline).map(drop))?;
+            keys.memory.iter().try_for_each(|memory| resolve_length(&run.record, memory).map(drop))?;
         }
         for runs in [runs, setup.validation_run(progress)?.into_iter().collect()] {
             if runs.is_empty() {

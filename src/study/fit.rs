@@ -33,7 +33,9 @@ impl Fitted {
     /// The fit's warnings, then the validation's.
     pub fn warnings(&self) -> Vec<String> {
         let validation = match &self.validation {
-            Some(Ok(validation)) => validation.warnings.clone(),
+            Some(Ok(validation)) => {
+                validation.warnings.iter().map(|warning| format!("in the validation, {warning}")).collect()
+            }
             Some(Err(error)) => vec![format!("the validation failed: {}", error.message)],
             None => Vec::new(),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::setting::{Kind, Named, Setting};
 use crate::base::{Error, Result, Source};
-use crate::data::{self, DateOrder, Decimal, Mapping, Moment};
+use crate::data::{self, DateOrder, Decimal, Mapping, Moment, Table};
 use crate::estimate::{Method, Noise};
 use crate::integrate::Hold;
 use crate::language::Value;
@@ -57,12 +57,15 @@ pub enum ModelSource {
 #[derive(Clone, Debug)]
 pub enum DataSource {
     File(Named<PathBuf>),
+    Table(Arc<Table>),
 }
 
 impl DataSource {
-    pub fn path(&self) -> Option<&Path> {
+    /// What messages and results call it.
+    pub fn name(&self) -> &Path {
         match self {
-            Self::File(file) => Some(&file.value),
+            Self::File(file) => &file.value,
+            Self::Table(table) => Path::new(&table.name),
         }
     }
 }
@@ -78,11 +81,11 @@ pub struct Scope {
     pub exclude: Vec<Stretch>,
 }
 
-/// One experiment.
+/// The data of one experiment, and what holds for it alone. Make it with `into()`, from a path or a [`Table`].
 #[derive(Clone, Debug)]
-pub struct Entry {
-    pub source: DataSource,
-    pub own: Scope,
+pub struct Data {
+    pub(crate) source: DataSource,
+    pub(crate) own: Scope,
 }
 
 /// A study as it was given, before any file that it names is read.
@@ -90,8 +93,8 @@ pub struct Entry {
 pub struct Keys {
     pub model: Option<ModelSource>,
     pub class: Option<Named>,
-    pub data: Vec<Entry>,
-    pub validate: Option<Entry>,
+    pub data: Vec<Data>,
+    pub validate: Option<Data>,
     pub shared: Scope,
     pub hold: Option<Hold>,
     pub noise: Noise,
@@ -122,9 +125,9 @@ impl Keys {
             "model" => self.model = Some(ModelSource::Named(path(value, key, folder)?)),
             "class" => self.class = Some(Named { name: value.text(key)?, place: value.place.clone(), value: () }),
             "data" => {
-                self.data = value.items().iter().map(|item| Entry::new(item, key, folder)).collect::<Result<_>>()?
+                self.data = value.items().iter().map(|item| Data::new(item, key, folder)).collect::<Result<_>>()?
             }
-            "validate" => self.validate = Some(Entry::new(value, key, folder)?),
+            "validate" => self.validate = Some(Data::new(value, key, folder)?),
             "set" | "estimate" | "from" | "to" | "exclude" => self.shared.apply(key, value)?,
             "hold" => self.hold = Some(value.choice(key, &[("linear", Hold::Linear), ("previous", Hold::Previous)])?),
             "noise" => self.apply_noise(value)?,
@@ -195,7 +198,7 @@ impl Keys {
     }
 
     /// The experiments, then the record to validate on.
-    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Data> {
         self.data.iter().chain(&self.validate)
     }
 
@@ -252,9 +255,30 @@ impl Scope {
     }
 }
 
-impl Entry {
-    pub(super) fn plain(source: DataSource) -> Self {
+impl<P: AsRef<Path>> From<P> for Data {
+    fn from(path: P) -> Self {
+        Self::plain(DataSource::File(Named::path(path.as_ref())))
+    }
+}
+
+impl From<Table> for Data {
+    fn from(table: Table) -> Self {
+        Self::plain(DataSource::Table(Arc::new(table)))
+    }
+}
+
+impl Data {
+    fn plain(source: DataSource) -> Self {
         Self { source, own: Scope::default() }
+    }
+
+    /// Gives `set`, `estimate`, `from`, `to` or `exclude` for this experiment alone.
+    pub fn key(mut self, key: &str, value: impl Into<Setting>) -> Result<Self> {
+        if !ENTRY_KEYS[1..].contains(&key) {
+            return Err(unknown_key(&Named { name: key.into(), place: None, value: () }, &ENTRY_KEYS[1..]));
+        }
+        self.own.apply(key, &value.into())?;
+        Ok(self)
     }
 
     fn new(value: &Setting, key: &str, folder: &Path) -> Result<Self> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Study;
-use super::keys::{DataSource, Entry, ModelSource, Stretch, covers, misplaced};
+use super::keys::{Data, DataSource, ModelSource, Stretch, covers, misplaced};
 use super::setting::Named;
 use crate::base::{Error, Progress, Result, Source};
 use crate::data::{self, Moment, Record, Wanted};
@@ -41,7 +41,7 @@ impl Study {
             for named in own.iter().filter(|n| trial.fixed_parameters.iter().any(|p| covers(&n.name, &p.quantity.name)))
             {
                 // A parameter that every experiment sets needs no value in the model.
-                let sets = |entry: &Entry| entry.own.set.iter().any(|other| other.name == named.name);
+                let sets = |entry: &Data| entry.own.set.iter().any(|other| other.name == named.name);
                 if keys.data.iter().all(sets) && keys.validate.is_none() && !options.free.contains(&named.name) {
                     options.set.insert(0, (named.name.clone(), named.value.clone()));
                 }
@@ -73,11 +73,8 @@ impl Study {
     }
 
     /// What one experiment has to itself: from its entry, and over that from an earlier fit.
-    fn own_values(&self, entry: &Entry) -> Vec<Named<Value>> {
-        let earlier = match (&self.earlier, &entry.source) {
-            (Some(earlier), DataSource::File(file)) => earlier.own(&file.value),
-            _ => &[],
-        };
+    fn own_values(&self, entry: &Data) -> Vec<Named<Value>> {
+        let earlier = self.earlier.as_ref().map_or(&[][..], |earlier| earlier.own(entry.source.name()));
         [&entry.own.set, earlier].concat()
     }
 }
@@ -93,13 +90,14 @@ impl Setup {
         self.study.keys.validate.as_ref().map(|entry| self.run(entry, false, progress)).transpose()
     }
 
-    fn run(&self, entry: &Entry, shared_times: bool, progress: &Progress) -> Result<Run> {
+    fn run(&self, entry: &Data, shared_times: bool, progress: &Progress) -> Result<Run> {
         let keys = &self.study.keys;
         let set = self.study.own_values(entry);
         let wanted = self.wanted(&set)?;
         let needs_time = !self.model.states.is_empty();
         let record = match &entry.source {
             DataSource::File(file) => data::read(existing(file)?, &wanted, &keys.reading, needs_time, progress),
+            DataSource::Table(table) => data::read_table(table, &wanted, &keys.reading, needs_time, progress),
         };
         let mut record = record.map_err(|error| keys.locate(error))?;
 
@@ -174,6 +172,15 @@ pub(crate) fn resolve_stretch(record: &Record, [start, end]: &Stretch) -> Result
         (first, last) if first <= last => Ok((first, last)),
         _ => Err(end.error(format!("this stretch of `{}` ends before it starts", end.name))),
     }
+}
+
+/// A length of time from the study, in the model's unit.
+pub(crate) fn resolve_length(record: &Record, length: &Named<Moment>) -> Result<f64> {
+    length.value.duration(record.form.time_unit).filter(|length| *length > 0.0).ok_or_else(|| {
+        length
+            .error(format!("`{}` must be a positive length of time, not \"{}\"", length.name, length.value))
+            .hint("give a number in the model's unit of time, or one with a unit, such as \"90 min\"")
+    })
 }
 
 pub(super) fn read_source(path: &Path) -> Result<Arc<Source>> {

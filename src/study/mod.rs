@@ -19,13 +19,13 @@ use std::time::Instant;
 pub use check::{Checked, CheckedFile};
 pub use earlier::FORMAT;
 pub use fit::Fitted;
-pub use keys::{KEYS, Keys};
+pub use keys::{Data, KEYS, Keys};
 pub use load::Setup;
 pub use setting::{Named, Setting, split_at_commas};
 pub use simulate::Simulated;
 
 use self::earlier::Earlier;
-use self::keys::{DataSource, Entry, ModelSource};
+use self::keys::{DataSource, ModelSource};
 use crate::base::{Error, Place, Result, Source};
 
 /// A model, its data, and what to do with them.
@@ -57,7 +57,7 @@ impl Study {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let started = Instant::now();
         let path = path.as_ref();
-        let source = load::read_source(load::existing(&named(path))?)?;
+        let source = load::read_source(load::existing(&Named::path(path))?)?;
         let mut study = Self { source: Some(source.clone()), files: vec![path.into()], ..Self::empty() };
         for entry in Setting::document(&source)?.entries("the study")? {
             study.keys.apply(entry, path.parent().unwrap_or(Path::new("")))?;
@@ -69,7 +69,7 @@ impl Study {
     /// A study of the model in a `.mo` file, or of a built-in model such as `PlateExchanger`.
     pub fn new(model: impl AsRef<Path>) -> Self {
         let mut study = Self::empty();
-        let model = named(model.as_ref());
+        let model = Named::path(model.as_ref());
         study.additions.push(format!("model = {}", Setting::from(model.name.as_str())));
         study.keys.model = Some(ModelSource::Named(model));
         study.noting_files()
@@ -82,12 +82,18 @@ impl Study {
         study
     }
 
-    /// Takes these files as the data, one experiment each, in place of any before.
-    pub fn data<P: AsRef<Path>>(mut self, files: impl IntoIterator<Item = P>) -> Self {
-        let files: Vec<_> = files.into_iter().map(|file| named(file.as_ref())).collect();
-        let names: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
+    /// Takes these files or tables as the data, one experiment each, in place of any before.
+    pub fn data(mut self, data: impl IntoIterator<Item = impl Into<Data>>) -> Self {
+        self.keys.data = data.into_iter().map(Into::into).collect();
+        let names: Vec<String> = self.keys.data.iter().map(|data| data.source.name().display().to_string()).collect();
         self.additions.push(format!("data = {}", Setting::from(names)));
-        self.keys.data = files.into_iter().map(|file| Entry::plain(DataSource::File(file))).collect();
+        self.noting_files()
+    }
+
+    /// Takes a file or a table as the record to validate the fit on.
+    pub fn validate(mut self, data: impl Into<Data>) -> Self {
+        let name = self.keys.validate.insert(data.into()).source.name().display().to_string();
+        self.additions.push(format!("validate = {}", Setting::from(name)));
         self.noting_files()
     }
 
@@ -112,7 +118,7 @@ impl Study {
     pub fn using(mut self, path: impl AsRef<Path>) -> Result<Self> {
         const MOST_BYTES: usize = 200_000_000;
         let path = path.as_ref();
-        let json = crate::data::read_text(load::existing(&named(path))?, None, MOST_BYTES)?;
+        let json = crate::data::read_text(load::existing(&Named::path(path))?, None, MOST_BYTES)?;
         self.files.push(path.into());
         self.using_json(&path.display().to_string(), &json)
     }
@@ -138,7 +144,8 @@ impl Study {
         if let Some(ModelSource::Named(model)) = &self.keys.model {
             self.files.push(model.value.clone());
         }
-        self.files.extend(self.keys.entries().filter_map(|entry| entry.source.path()).map(PathBuf::from));
+        let files = self.keys.entries().filter(|data| matches!(data.source, DataSource::File(_)));
+        self.files.extend(files.map(|data| data.source.name().to_owned()));
         self.files.sort();
         self.files.dedup();
         self
@@ -149,8 +156,4 @@ impl Study {
         let place = self.source.as_ref().map(|source| Place::File(source.name.clone(), None));
         Error { place, ..Error::input(message) }
     }
-}
-
-fn named(path: &Path) -> Named<PathBuf> {
-    Named { name: path.display().to_string(), place: None, value: path.into() }
 }

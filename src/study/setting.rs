@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -50,6 +51,13 @@ impl<T> Named<T> {
 
     pub(crate) fn error(&self, message: impl Into<String>) -> Error {
         Error { place: self.place.clone(), ..Error::input(message) }
+    }
+}
+
+impl Named<PathBuf> {
+    /// A path that a program or the command line gave.
+    pub(super) fn path(path: &Path) -> Self {
+        Self { name: path.display().to_string(), place: None, value: path.into() }
     }
 }
 

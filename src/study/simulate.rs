@@ -1,9 +1,9 @@
 //! Simulating a study, at its data's times or on an even grid.
 
-use super::load::resolve;
-use super::{Setup, Study};
-use crate::base::{Error, Progress, Result};
-use crate::data::Record;
+use super::load::{resolve, resolve_length};
+use super::{Named, Setup, Study};
+use crate::base::{Error, Progress, Result, Unit};
+use crate::data::{Form, Moment, Record};
 use crate::estimate::{self, Run, Simulation};
 use crate::language::Role;
 
@@ -29,14 +29,20 @@ impl Study {
         let setup = self.compile(covariance.iter().flat_map(|c| &c.parameters).map(String::as_str))?;
         let mut runs = setup.runs(progress)?;
         if runs.is_empty() {
-            runs.push(Record { name: setup.model.name.clone(), timed: true, ..Record::default() }.into());
+            let seconds = |unit: &str| {
+                Unit::seconds(unit).ok_or_else(|| Error::input(format!("`time_unit` is not a unit of time: {unit}")))
+            };
+            let time_unit =
+                self.keys.reading.time_unit.as_deref().map(seconds).transpose().map_err(|e| self.keys.locate(e))?;
+            let form = Form { time_unit, ..Form::default() };
+            runs.push(Record { name: setup.model.name.clone(), timed: true, form, ..Record::default() }.into());
         }
         let hold = self.keys.hold.unwrap_or_default();
         let simulate = |mut run: Run| {
             if run.record.times.is_empty() || self.keys.stop.is_some() || self.keys.step.is_some() {
                 run.record = on_grid(&setup, run.record)?;
             }
-            run.estimate.clear();
+
             estimate::predict(setup.model.clone(), run, hold, covariance, progress).map_err(|e| self.keys.locate(e))
         };
         let runs: Vec<Simulation> = runs.into_iter().map(simulate).collect::<Result<_>>()?;
@@ -57,9 +63,9 @@ fn on_grid(setup: &Setup, record: Record) -> Result<Record> {
         return Err(key.error(message).hint("use `from` and `to` to simulate a part of the data"));
     }
     let [start, stop, step] = model.experiment;
-    let start = record.times.first().copied().or(start).unwrap_or(0.0);
-    let stop =
-        keys.stop.as_ref().map(|stop| resolve(&record, stop)).transpose()?.or(record.times.last().copied()).or(stop);
+    let given = |key: Option<&Named<Moment>>| key.map(|moment| resolve(&record, moment)).transpose();
+    let start = record.times.first().copied().or(given(keys.shared.from.as_ref())?).or(start).unwrap_or(0.0);
+    let stop = given(keys.stop.as_ref())?.or(record.times.last().copied()).or(given(keys.shared.to.as_ref())?).or(stop);
     let Some(stop) = stop.or(model.states.is_empty().then_some(start)) else {
         return Err(Error::input("nothing says how long to simulate")
             .hint("give --stop, a data file, or `annotation(experiment(StopTime = ...))` in the model"));
@@ -67,14 +73,15 @@ fn on_grid(setup: &Setup, record: Record) -> Result<Record> {
     if !(stop >= start && stop.is_finite()) {
         return Err(keys.locate(Error::input(format!("`stop` must be finite, and not before the start at {start}"))));
     }
-    let step = keys.step.as_ref().map(|step| resolve(&record, step)).transpose()?.or(step.filter(|step| *step > 0.0));
+    let step =
+        keys.step.as_ref().map(|step| resolve_length(&record, step)).transpose()?.or(step.filter(|step| *step > 0.0));
     let step = step.unwrap_or((stop - start) / DEFAULT_INTERVALS);
 
     let outputs = model.variables.iter().filter(|variable| variable.role == Role::Output).count();
     let columns = 1 + if outputs > 0 { outputs } else { model.variables.len() };
     // A last interval that only rounding leaves over is no interval.
     let intervals = if stop > start { ((stop - start) / step * (1.0 - 1e-12)).ceil().max(1.0) } else { 0.0 };
-    if step < 0.0 || intervals * columns as f64 > MOST_CELLS {
+    if intervals * columns as f64 > MOST_CELLS {
         let message = format!("a `step` of {step} up to {stop} is past the limit of 100 million cells");
         return Err(keys.locate(Error::input(message).hint("take a longer step")));
     }

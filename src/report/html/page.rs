@@ -86,7 +86,7 @@ impl Page {
     pub fn list(&mut self, items: &[String]) {
         if !items.is_empty() {
             self.body += "<ul>\n";
-            items.iter().for_each(|item| self.element("li", "", item));
+            items.iter().for_each(|item| self.body += &format!("<li>{}</li>\n", with_code(item)));
             self.body += "</ul>\n";
         }
     }
@@ -153,6 +153,15 @@ impl Page {
             version = env!("CARGO_PKG_VERSION"),
         )
     }
+}
+
+/// A message, with the names that it quotes in backticks set as code.
+fn with_code(message: &str) -> String {
+    let parts: Vec<String> = message.split('`').map(|part| Escaped(part).to_string()).collect();
+    if parts.len().is_multiple_of(2) {
+        return parts.join("`");
+    }
+    parts.chunks(2).map(|pair| pair.join("<code>") + if pair.len() == 2 { "</code>" } else { "" }).collect()
 }
 
 fn cell(cell: &Cell, class: &str) -> String {
