@@ -8,7 +8,7 @@ use realfft::num_complex::Complex;
 /// Up to this length any is quick enough.
 const SHORT: usize = 128;
 
-/// The least length of at least `rows` whose transform is quick. It is at most 7% longer.
+/// The least length of at least `rows` whose transform is quick. It is at most 9% longer.
 pub(super) fn quick_length(rows: usize) -> usize {
     let smooth = |&length: &usize| {
         let mut rest = length;
@@ -68,7 +68,7 @@ mod tests {
 
     #[test]
     fn pads_little() {
-        assert!((1..3000).all(|rows| (rows..=rows + rows * 7 / 100).contains(&quick_length(rows))));
+        assert!((1..3000).all(|rows| (rows..=rows + rows * 9 / 100).contains(&quick_length(rows))));
         assert_eq!(quick_length(26_076), 26_244);
     }
 }

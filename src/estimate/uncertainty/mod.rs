@@ -8,6 +8,7 @@
 mod combinations;
 mod cosine;
 mod factor;
+mod gram;
 mod sandwich;
 mod spectrum;
 
@@ -70,6 +71,7 @@ pub struct Prior {
 pub struct Spread {
     pub independent: f64,
     /// Allows for correlated and uneven noise and for few data: [`Z95`] of them are the 95% interval.
+    /// Never the smaller of the two.
     pub honest: f64,
 }
 
@@ -93,7 +95,8 @@ impl Uncertainty {
     fn spread_if_determined(&self, slopes: &[(usize, f64)]) -> Spread {
         let whitened = self.whitened(slopes);
         let variance = sandwich::form(&self.sandwich.honest, &whitened) * self.sandwich.unevenness(&whitened);
-        Spread { independent: whitened.iter().map(|(_, a)| a * a).sum::<f64>().sqrt(), honest: variance.sqrt() }
+        let independent = whitened.iter().map(|(_, a)| a * a).sum::<f64>().sqrt();
+        Spread { independent, honest: variance.sqrt().max(independent) }
     }
 
     /// The same function in the coordinates whose classical covariance is the identity.

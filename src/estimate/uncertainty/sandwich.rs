@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use nalgebra::{DMatrix, DVectorView};
+use nalgebra::{DMatrix, DVector};
 use realfft::RealFftPlanner;
 
 use super::factor::{Factor, singular};
+use super::gram::gram;
 use super::spectrum::Bands;
 use super::{Block, Prior, Readings, Z95, cosine, student};
 
@@ -21,8 +22,6 @@ const OVERLAP: f64 = 0.8;
 const ROWS_TO_ROTATE: usize = 4;
 /// With fewer degrees of freedom, a channel's residuals are not looked at.
 const LEAST_FREEDOM: f64 = 3.0;
-/// Products of columns are summed over this many rows at a time, which stay in the cache.
-const CHUNK: usize = 512;
 
 pub(super) struct Sandwich {
     /// For noise with the inferred spectra, widened for the doubt about their level.
@@ -43,9 +42,8 @@ struct Member {
 struct Part<'a> {
     /// The whitened coordinates that it touches.
     touched: &'a [usize],
-    /// Q, with rows of zeros up to a length that is quick to transform.
-    slopes: DMatrix<f64>,
-    residuals: Vec<f64>,
+    /// [Q r], with rows of zeros up to a length that is quick to transform.
+    columns: DMatrix<f64>,
     /// In each row, the share of the rotated output that was read, less the row's leverage.
     freedom: Vec<f64>,
     /// The sum of those shares.
@@ -63,11 +61,11 @@ impl Sandwich {
                 groups.entry((outputs, block.ordered, alone)).or_default().push(Member { block: b, rows });
             }
         }
-        let mut planner = RealFftPlanner::new();
+        let (mut planner, pull) = (RealFftPlanner::new(), pull(blocks, factor));
         for ((outputs, ordered, _), members) in groups {
             for mix in rotation(blocks, &outputs, &members, ordered) {
                 let variance = mix.iter().map(|&(output, share)| share * share * priors[output].variance).sum();
-                let parts = members.iter().map(|member| Part::new(&blocks[member.block], member, &mix, factor));
+                let parts = members.iter().map(|member| Part::new(&blocks[member.block], member, &mix, factor, &pull));
                 let prior = Prior { variance, ..priors[outputs[0]] };
                 sandwich.add(parts.collect(), prior, ordered.then_some(&mut planner));
             }
@@ -78,18 +76,19 @@ impl Sandwich {
     /// Adds one channel. It has a planner if its rows are in order.
     fn add(&mut self, mut parts: Vec<Part>, prior: Prior, planner: Option<&mut RealFftPlanner<f64>>) {
         let freedom: f64 = parts.iter().flat_map(|part| &part.freedom).sum();
-        let level = parts.iter().flat_map(|part| &part.residuals).map(|r| r * r).sum::<f64>() / freedom;
+        let level = parts.iter().flat_map(Part::residuals).map(|r| r * r).sum::<f64>() / freedom;
         let scarce = freedom < LEAST_FREEDOM;
         let as_stated = prior.known && level < 1.0 + 2.0 * (2.0 / freedom).sqrt();
         for part in &parts {
             let rows = 0..part.freedom.len();
             if scarce || as_stated {
-                let white = gram(&part.slopes, rows, |_| prior.variance);
+                let white = part.gram(rows, |_| prior.variance);
                 part.add_to(&mut self.uneven, &white);
                 part.add_to(&mut self.even, &white);
             } else {
-                part.add_to(&mut self.uneven, &gram(&part.slopes, rows.clone(), |row| part.residuals[row].powi(2)));
-                part.add_to(&mut self.even, &gram(&part.slopes, rows, |row| level * part.freedom[row]));
+                let residuals = part.residuals();
+                part.add_to(&mut self.uneven, &part.gram(rows.clone(), |row| residuals[row].powi(2)));
+                part.add_to(&mut self.even, &part.gram(rows, |row| level * part.freedom[row]));
             }
         }
         let widened = |variance: f64| match () {
@@ -100,25 +99,25 @@ impl Sandwich {
         let Some(planner) = planner.filter(|_| !scarce && level > 0.0) else {
             let white = widened(level);
             for part in &parts {
-                part.add_to(&mut self.honest, &gram(&part.slopes, 0..part.freedom.len(), |_| white));
+                part.add_to(&mut self.honest, &part.gram(0..part.freedom.len(), |_| white));
             }
             return;
         };
-        let mut bands = Bands::new(parts.iter().map(|part| part.residuals.len()).max().unwrap_or(0));
-        for part in &mut parts {
-            let length = part.residuals.len();
-            cosine::transform(planner, part.slopes.as_mut_slice(), length);
-            cosine::transform(planner, &mut part.residuals, length);
-            let grams = bands.split(length).map(|rows| (gram(&part.slopes, rows.clone(), |_| 1.0), rows)).collect();
-            bands.add(grams, &part.residuals, part.count / length as f64);
+        let mut bands = Bands::new(parts.iter().map(|part| part.columns.nrows()).max().unwrap_or(0));
+        for Part { columns, count, .. } in &mut parts {
+            let length = columns.nrows();
+            cosine::transform(planner, columns.as_mut_slice(), length);
+            bands.add(length, *count, |band| gram(columns, columns.ncols(), band, |_| 1.0));
         }
         let spectrum: Vec<f64> = bands.spectrum().into_iter().map(widened).collect();
         for part in &parts {
-            let length = part.residuals.len();
-            let variances =
-                bands.split(length).zip(&spectrum).flat_map(|(rows, &variance)| rows.map(move |_| variance));
-            let variances: Vec<f64> = variances.collect();
-            part.add_to(&mut self.honest, &gram(&part.slopes, 0..length, |row| variances[row]));
+            let mut variances = vec![0.0; part.columns.nrows()];
+            bands
+                .split(variances.len())
+                .into_iter()
+                .zip(&spectrum)
+                .for_each(|(band, &variance)| variances[band].fill(variance));
+            part.add_to(&mut self.honest, &part.gram(0..variances.len(), |row| variances[row]));
         }
     }
 
@@ -129,30 +128,60 @@ impl Sandwich {
     }
 }
 
+/// Qᵀr over all data: 0 at a free optimum, but for the search's tolerance.
+fn pull(blocks: &[Block], factor: &Factor) -> DVector<f64> {
+    let mut gradient = DVector::zeros(factor.whiten.ncols());
+    for Block { columns, outputs, .. } in blocks {
+        let mut local = vec![0.0; columns.len()];
+        for output in outputs {
+            for (row, residual) in output.residuals.iter().enumerate() {
+                local
+                    .iter_mut()
+                    .zip(output.slopes(row, columns.len()))
+                    .for_each(|(sum, slope)| *sum += slope * residual);
+            }
+        }
+        columns.iter().zip(local).for_each(|(&j, part)| gradient[j] += part);
+    }
+    &factor.whiten * gradient
+}
+
 impl<'a> Part<'a> {
-    fn new(block: &Block, member: &Member, mix: &[(usize, f64)], factor: &'a Factor) -> Self {
+    fn new(block: &Block, member: &Member, mix: &[(usize, f64)], factor: &'a Factor, pull: &DVector<f64>) -> Self {
         let (rows, width, touched) = (member.rows.len(), block.columns.len(), &factor.touched[member.block]);
         let length = if block.ordered { cosine::quick_length(rows) } else { rows };
-        let (mut slopes, mut residuals, mut freedom) =
-            (DMatrix::<f64>::zeros(length, width), vec![0.0; length], vec![0.0; rows]);
+        let (mut plain, mut freedom) = (DMatrix::<f64>::zeros(length, width + 1), vec![0.0; rows]);
         for &(output, share) in mix {
             let readings = &block.outputs[output];
             for (k, &row) in member.rows.iter().enumerate().filter(|(_, row)| readings.weights[**row] > 0.0) {
-                residuals[k] += share * readings.residuals[row];
+                readings.slopes(row, width).enumerate().for_each(|(j, slope)| plain[(k, j)] += share * slope);
+                plain[(k, width)] += share * readings.residuals[row];
                 freedom[k] += share * share;
-                readings
-                    .slopes(row, width)
-                    .enumerate()
-                    .for_each(|(column, slope)| slopes[(k, column)] += share * slope);
             }
         }
-        let slopes =
-            slopes * DMatrix::from_fn(width, touched.len(), |j, i| factor.whiten[(touched[i], block.columns[j])]);
+        // The last column takes out of r what Q could still explain, as it can at a bound.
+        let mut whiten = DMatrix::zeros(width + 1, touched.len() + 1);
+        for (j, &unknown) in block.columns.iter().enumerate() {
+            for (i, &coordinate) in touched.iter().enumerate() {
+                whiten[(j, i)] = factor.whiten[(coordinate, unknown)];
+                whiten[(j, touched.len())] -= whiten[(j, i)] * pull[coordinate];
+            }
+        }
+        whiten[(width, touched.len())] = 1.0;
+        let columns = plain * whiten;
         let count = freedom.iter().sum();
-        for column in slopes.as_slice().chunks_exact(length) {
+        for column in columns.as_slice().chunks_exact(length).take(touched.len()) {
             freedom.iter_mut().zip(column).for_each(|(freedom, q)| *freedom = (*freedom - q * q).max(0.0));
         }
-        Self { touched, slopes, residuals, freedom, count }
+        Self { touched, columns, freedom, count }
+    }
+
+    fn residuals(&self) -> &[f64] {
+        &self.columns.as_slice()[self.touched.len() * self.columns.nrows()..]
+    }
+
+    fn gram(&self, rows: Range<usize>, weight: impl Fn(usize) -> f64) -> DMatrix<f64> {
+        gram(&self.columns, self.touched.len(), rows, weight)
     }
 
     fn add_to(&self, whole: &mut DMatrix<f64>, local: &DMatrix<f64>) {
@@ -200,30 +229,10 @@ fn rotation(blocks: &[Block], outputs: &[usize], members: &[Member], ordered: bo
         for run in [1, if ordered { rows.len().isqrt() } else { 1 }] {
             let sum = |k: usize, output| rows[k * run..].iter().take(run).map(|&row| residual(row, output)).sum();
             let sums = DMatrix::from_fn(rows.len().div_ceil(run), outputs.len(), sum);
-            covariance += gram(&sums, 0..sums.nrows(), |_| 1.0);
+            covariance += gram(&sums, outputs.len(), 0..sums.nrows(), |_| 1.0);
         }
     }
     singular(covariance).into_iter().map(|(_, _, v)| outputs.iter().copied().zip(v.iter().copied()).collect()).collect()
-}
-
-/// Σ weight·qqᵀ over some rows q of `matrix`.
-fn gram(matrix: &DMatrix<f64>, rows: Range<usize>, weight: impl Fn(usize) -> f64) -> DMatrix<f64> {
-    let width = matrix.ncols();
-    let mut gram = DMatrix::zeros(width, width);
-    let (mut weights, mut weighted) = (Vec::new(), Vec::new());
-    for start in rows.clone().step_by(CHUNK) {
-        let chunk = start..rows.end.min(start + CHUNK);
-        let column = |j: usize| &matrix.as_slice()[j * matrix.nrows()..][chunk.clone()];
-        weights.clear();
-        weights.extend(chunk.clone().map(&weight));
-        for i in 0..width {
-            weighted.clear();
-            weighted.extend(column(i).iter().zip(&weights).map(|(q, weight)| q * weight));
-            (0..=i).for_each(|j| gram[(j, i)] += DVectorView::from(&weighted[..]).dot(&DVectorView::from(column(j))));
-        }
-    }
-    gram.fill_lower_triangle_with_upper_triangle();
-    gram
 }
 
 /// aᵀMa.

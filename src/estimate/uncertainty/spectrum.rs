@@ -1,8 +1,8 @@
 //! The spectrum of one channel's noise, from its residuals.
 //!
 //! A fit takes out of the residuals just the frequencies that decide its error, so their own spectrum is too low where
-//! it matters. Instead, each of a few hundred candidate spectra is passed through the fit, which gives the energy that
-//! it would leave in each band of frequencies, and is weighted by the (Whittle) likelihood of the energy that is there.
+//! it matters. Instead, a few hundred candidate spectra are averaged, each weighted by its restricted likelihood
+//! (Patterson and Thompson, 1971), which allows for what the fit has taken.
 
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -10,23 +10,29 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::Z95;
+use super::factor::singular;
 
 /// The prior probability that the noise is white.
 const WHITE: f64 = 0.7;
-/// The other candidates are 1 + a·φ/max φ, with a = 1, 4, ..., 4¹²,
+/// The other candidates are 1 + a·φ/max φ, with a = 1, 4, ..., 4²⁰, each less probable than the last by a factor,
 const HEIGHT_STEP: f64 = 4.0;
-const HEIGHTS: usize = 13;
+const HEIGHTS: usize = 21;
+const RARER: f64 = 0.75;
 /// as long as a·min φ/max φ stays below this: beyond it, only the scale would change.
 const HIGHEST_FLOOR: f64 = 16.0;
-/// The corners of φ are this frequency times powers of √2, in half-waves a record.
+/// The corners of φ are this frequency times powers of 2 (of √2 for ringing), in half-waves a record.
 const LOWEST_CORNER: f64 = 0.25;
 const LOWEST_RINGING: f64 = 2.0;
 /// The frequency that stands for the mean of a record.
 const LOWEST_FREQUENCY: f64 = 0.35;
 /// A candidate whose log-probability is this far below the best one's does not count.
 const NEGLIGIBLE: f64 = 12.0;
-/// A band with fewer degrees of freedom is all taken by the fit.
-const TAKEN: f64 = 0.01;
+/// A direction of the unknowns is the business of other data if a part has less than this share in it,
+const LEAST_LEVERAGE: f64 = 0.01;
+/// and of the part alone if they have less than this.
+const LEAST_SHARED: f64 = 1e-4;
+/// With more directions than this, a candidate is costly, and only every other corner and height is tried.
+const MANY_DIRECTIONS: usize = 24;
 
 /// Lag and drift, smooth misfit, and ringing, as functions of (frequency/corner)².
 const SHAPES: [fn(f64) -> f64; 3] =
@@ -35,20 +41,107 @@ const SHAPES: [fn(f64) -> f64; 3] =
 /// A channel's cosine coefficients, summed in bands that widen by a fifth each.
 pub(super) struct Bands {
     edges: Vec<usize>,
-    /// Of the residuals.
-    energy: DVector<f64>,
-    /// tr(A_b), where A_b is QᵀQ over band b.
-    leverage: DVector<f64>,
-    /// The energy that unit noise in band c leaves in band b: δ(n_b − 2 tr A_b) + tr(A_b A_c).
-    transfer: DMatrix<f64>,
-    /// What is left of tr(A_b): the energy that noise elsewhere leaves in band b, through the unknowns that it shares.
-    leak: DVector<f64>,
+    /// How many coefficients each band has.
+    counts: Vec<f64>,
+    parts: Vec<Regression>,
+}
+
+/// One part's regression of its residuals r on its slopes Q, whose columns are orthogonal.
+struct Regression {
+    directions: usize,
+    /// For each band, the lower triangle of [Q r]ᵀ[Q r], row after row.
+    grams: DMatrix<f64>,
+    others: Vec<Others>,
+}
+
+/// What all other data say of one direction, as one more observation. Its noise is taken to be like the part's own,
+/// at the frequencies that the direction occupies.
+struct Others {
+    direction: usize,
+    slope: f64,
+    residual: f64,
+    /// The share of the direction in each band.
+    occupied: Vec<f64>,
 }
 
 /// A spectrum at its best scale, and the logarithm of its posterior probability.
 struct Candidate {
-    spectrum: DVector<f64>,
+    spectrum: Vec<f64>,
     score: f64,
+}
+
+/// The place of an entry in a lower triangle.
+fn packed(row: usize, column: usize) -> usize {
+    row * (row + 1) / 2 + column
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+impl Regression {
+    /// `grams` are [Q r]ᵀ[Q r] over each band, where Q is orthonormal, and r orthogonal to it, over all data together.
+    fn new(mut grams: Vec<DMatrix<f64>>) -> Self {
+        let width = grams[0].nrows() - 1;
+        let whole = grams.iter().skip(1).fold(grams[0].clone(), |sum, gram| sum + gram);
+        if (0..width).any(|i| whole[(i, i)] < 1.0 - LEAST_SHARED) {
+            let mut kept = singular(whole.view((0, 0), (width, width)).into());
+            kept.retain(|(leverage, ..)| *leverage > LEAST_LEVERAGE);
+            let mut turn = DMatrix::zeros(width + 1, kept.len() + 1);
+            turn[(width, kept.len())] = 1.0;
+            kept.iter()
+                .enumerate()
+                .for_each(|(j, (_, _, v))| v.iter().enumerate().for_each(|(i, &v)| turn[(i, j)] = v));
+            let back = turn.transpose();
+            grams.iter_mut().for_each(|gram| *gram = &back * (&*gram * &turn));
+        }
+        let directions = grams[0].nrows() - 1;
+        let others = |direction: usize| {
+            let leverage: f64 = grams.iter().map(|gram| gram[(direction, direction)]).sum();
+            let pull: f64 = grams.iter().map(|gram| gram[(directions, direction)]).sum();
+            let occupied = grams.iter().map(|gram| gram[(direction, direction)] / leverage).collect();
+            let slope = (1.0 - leverage).sqrt();
+            (1.0 - leverage > LEAST_SHARED).then(|| Others { direction, slope, residual: -pull / slope, occupied })
+        };
+        let lower =
+            grams.iter().flat_map(|gram| (0..=directions).flat_map(move |i| (0..=i).map(move |j| gram[(i, j)])));
+        let others = (0..directions).filter_map(others).collect();
+        Self { directions, grams: DMatrix::from_iterator(packed(directions + 1, 0), grams.len(), lower), others }
+    }
+
+    /// For noise of this spectrum: the least weighted sum of squares, and the log-determinants of the normal equations
+    /// and of the others' noise.
+    fn solve(&self, spectrum: &[f64], weights: &[f64], normal: &mut Vec<f64>) -> (f64, f64) {
+        let last = self.directions;
+        normal.clear();
+        normal.resize(self.grams.nrows(), 0.0);
+        for (gram, weight) in self.grams.as_slice().chunks_exact(normal.len()).zip(weights) {
+            normal.iter_mut().zip(gram).for_each(|(sum, gram)| *sum += weight * gram);
+        }
+        let mut determinant = 0.0;
+        for Others { direction, slope, residual, occupied } in &self.others {
+            let variance = dot(occupied, spectrum);
+            normal[packed(*direction, *direction)] += slope * slope / variance;
+            normal[packed(last, *direction)] += slope * residual / variance;
+            normal[packed(last, last)] += residual * residual / variance;
+            determinant += variance.ln();
+        }
+        // Cholesky's last pivot is the sum of squares that the slopes leave.
+        for i in 0..=last {
+            let (done, row) = normal.split_at_mut(packed(i, 0));
+            for j in 0..i {
+                let earlier = &done[packed(j, 0)..];
+                row[j] = (row[j] - dot(&row[..j], earlier)) * earlier[j];
+            }
+            let pivot = (row[i] - dot(&row[..i], row)).max(f64::EPSILON * row[i]);
+            if i == last {
+                return (pivot, determinant);
+            }
+            determinant += pivot.ln();
+            row[i] = pivot.sqrt().recip();
+        }
+        unreachable!("the last row returns")
+    }
 }
 
 impl Bands {
@@ -56,9 +149,7 @@ impl Bands {
     pub fn new(length: usize) -> Self {
         let next = |&edge: &usize| (edge < length).then(|| length.min(edge + 1 + edge / 5));
         let edges: Vec<usize> = std::iter::successors(Some(0), next).collect();
-        let zero = DVector::zeros(edges.len() - 1);
-        let transfer = DMatrix::zeros(zero.len(), zero.len());
-        Self { edges, transfer, energy: zero.clone(), leverage: zero.clone(), leak: zero }
+        Self { counts: vec![0.0; edges.len() - 1], edges, parts: Vec::new() }
     }
 
     fn length(&self) -> usize {
@@ -66,26 +157,16 @@ impl Bands {
     }
 
     /// The coefficients in each band, for a part of `length` rows.
-    pub fn split(&self, length: usize) -> impl Iterator<Item = Range<usize>> {
-        let first = move |edge: usize| (edge * length).div_ceil(self.length());
-        self.edges.windows(2).map(move |band| first(band[0])..first(band[1]))
+    pub fn split(&self, length: usize) -> Vec<Range<usize>> {
+        let first = |edge: usize| (edge * length).div_ceil(self.length());
+        self.edges.windows(2).map(|band| first(band[0])..first(band[1])).collect()
     }
 
-    /// Adds a part, with A_b and the coefficients of each band. `filled` is the share of its rows that were read.
-    pub fn add(&mut self, grams: Vec<(DMatrix<f64>, Range<usize>)>, residuals: &[f64], filled: f64) {
-        let occupied = || grams.iter().enumerate().filter(|(_, (_, rows))| !rows.is_empty());
-        for (b, (gram, rows)) in occupied() {
-            let leverage = gram.trace();
-            self.energy[b] += residuals[rows.clone()].iter().map(|r| r * r).sum::<f64>();
-            self.leverage[b] += leverage;
-            self.leak[b] += leverage;
-            self.transfer[(b, b)] += filled * rows.len() as f64 - 2.0 * leverage;
-            for (c, (other, _)) in occupied() {
-                let passed = gram.dot(other);
-                self.transfer[(b, c)] += passed;
-                self.leak[b] -= passed;
-            }
-        }
+    /// Adds a part of `length` rows, of which `count` were read. `gram` gives [Q r]ᵀ[Q r] over some coefficients.
+    pub fn add(&mut self, length: usize, count: f64, gram: impl Fn(Range<usize>) -> DMatrix<f64>) {
+        let bands = self.split(length);
+        self.counts.iter_mut().zip(&bands).for_each(|(sum, band)| *sum += count * band.len() as f64 / length as f64);
+        self.parts.push(Regression::new(bands.into_iter().map(gram).collect()));
     }
 
     /// For each band, the variance that gives its coefficient the same 95% interval as the mixture of candidates does.
@@ -93,68 +174,67 @@ impl Bands {
         let candidates = self.candidates();
         let best = candidates.iter().map(|candidate| candidate.score).fold(f64::NEG_INFINITY, f64::max);
         let counts = candidates.iter().filter(|candidate| candidate.score > best - NEGLIGIBLE);
-        let weighted: Vec<(f64, &DVector<f64>)> = counts.map(|c| ((c.score - best).exp(), &c.spectrum)).collect();
+        let weighted: Vec<(f64, &[f64])> = counts.map(|c| ((c.score - best).exp(), &c.spectrum[..])).collect();
         let band = |b: usize| covering_variance(weighted.iter().map(|(weight, spectrum)| (*weight, spectrum[b])));
-        (0..self.energy.len()).map(band).collect()
+        (0..self.counts.len()).map(band).collect()
     }
 
     fn candidates(&self) -> Vec<Candidate> {
-        // Noise elsewhere is taken to be like this channel's, at the frequencies that the unknowns occupy.
-        let occupied = &self.leverage / self.leverage.sum().max(f64::MIN_POSITIVE);
-        let transfer = (&self.transfer + &self.leak * occupied.transpose()).map(|passed| passed.max(0.0));
-        let freedom = transfer.column_sum();
-        let seen: Vec<usize> = (0..freedom.len()).filter(|&b| freedom[b] > TAKEN).collect();
-        let total: f64 = seen.iter().map(|&b| freedom[b]).sum();
-        // The best scale of 1 + height·φ and its log-likelihood, where `passed` is what φ leaves in each band.
-        let judge = |height: f64, passed: &DVector<f64>| {
-            let (mut spread, mut energy) = (0.0, 0.0);
-            for &b in &seen {
-                let expected = 1.0 + height * passed[b] / freedom[b];
-                spread += freedom[b] * expected.ln();
-                energy += self.energy[b] / expected;
-            }
-            let scale = (energy / total).max(f64::MIN_POSITIVE);
-            (scale, -0.5 * (spread + total * scale.ln()))
+        let taken: usize = self.parts.iter().map(|part| part.directions - part.others.len()).sum();
+        let freedom = (self.counts.iter().sum::<f64>() - taken as f64).max(1.0);
+        let (mut weights, mut normal) = (Vec::new(), Vec::new());
+        let mut judge = |mut spectrum: Vec<f64>, prior: f64| {
+            weights.clear();
+            weights.extend(spectrum.iter().map(|variance| variance.recip()));
+            let noise: f64 = self.counts.iter().zip(&spectrum).map(|(count, variance)| count * variance.ln()).sum();
+            let solved = self.parts.iter().map(|part| part.solve(&spectrum, &weights, &mut normal));
+            let (squares, determinant) =
+                solved.fold((f64::MIN_POSITIVE, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+            spectrum.iter_mut().for_each(|variance| *variance *= squares / freedom);
+            Candidate { spectrum, score: prior.ln() - 0.5 * (noise + determinant + freedom * squares.ln()) }
         };
-        let (scale, likelihood) = judge(0.0, &freedom);
-        let mut best = likelihood + WHITE.ln();
-        let mut candidates = vec![Candidate { spectrum: DVector::repeat(freedom.len(), scale), score: best }];
-        let shapes = self.shapes();
-        for shape in &shapes {
-            let (passed, floor) = (&transfer * shape, shape.min());
-            let heights =
-                (0..HEIGHTS).map(|i| HEIGHT_STEP.powi(i as i32)).filter(|height| height * floor <= HIGHEST_FLOOR);
-            let prior = ((1.0 - WHITE) / (shapes.len() * heights.clone().count()) as f64).ln();
-            let mut last = f64::NEG_INFINITY;
-            for height in heights {
-                let (scale, likelihood) = judge(height, &passed);
-                let score = likelihood + prior;
-                best = best.max(score);
-                if score > best - NEGLIGIBLE {
-                    candidates.push(Candidate { spectrum: shape.map(|phi| scale * (1.0 + height * phi)), score });
-                } else if score < last {
+        let mut candidates = vec![judge(vec![1.0; self.counts.len()], WHITE)];
+        let mut best = candidates[0].score;
+        let stride = if self.parts.iter().any(|part| part.directions > MANY_DIRECTIONS) { 2 } else { 1 };
+        let shapes = self.shapes(stride);
+        let shares: f64 = shapes.iter().map(|(_, share)| share).sum();
+        for (shape, share) in shapes {
+            let floor = shape.iter().copied().fold(1.0, f64::min);
+            let heights = (0..HEIGHTS as i32).step_by(stride).map(|i| (HEIGHT_STEP.powi(i), RARER.powi(i)));
+            let heights = heights.filter(|(height, _)| height * floor <= HIGHEST_FLOOR);
+            let prior = (1.0 - WHITE) * share / (shares * heights.clone().map(|(_, rarity)| rarity).sum::<f64>());
+            let mut last = candidates[0].score + (prior / WHITE).ln();
+            for (height, rarity) in heights {
+                let candidate = judge(shape.iter().map(|phi| 1.0 + height * phi).collect(), prior * rarity);
+                let falling = candidate.score < std::mem::replace(&mut last, candidate.score) - 1.0;
+                best = best.max(candidate.score);
+                if candidate.score > best - NEGLIGIBLE {
+                    candidates.push(candidate);
+                } else if falling {
                     break;
                 }
-                last = score;
             }
         }
         candidates
     }
 
-    /// Each φ/max φ, at the middle of each band.
-    fn shapes(&self) -> Vec<DVector<f64>> {
+    /// Each φ/max φ at the middle of each band, and its share of the prior.
+    fn shapes(&self, stride: usize) -> Vec<(Vec<f64>, f64)> {
         let length = self.length() as f64;
         let frequency = |b: usize, _| {
             let middle = ((self.edges[b] + self.edges[b + 1] - 1) as f64 / 2.0).max(LOWEST_FREQUENCY);
             2.0 * length / PI * (PI * middle / (2.0 * length)).sin()
         };
-        let frequencies = DVector::from_fn(self.energy.len(), frequency);
-        let corners = (0..).map(|i| LOWEST_CORNER * 2.0_f64.powf(f64::from(i) / 2.0)).take_while(|&c| c < length / 2.0);
+        let frequencies = DVector::from_fn(self.counts.len(), frequency);
         let mut shapes = Vec::new();
-        for corner in corners {
-            for shape in &SHAPES[..if corner < LOWEST_RINGING { 2 } else { 3 }] {
+        for (shape, (lowest, step)) in
+            SHAPES.iter().zip([(LOWEST_CORNER, 1.0), (LOWEST_CORNER, 1.0), (LOWEST_RINGING, 0.5)])
+        {
+            let corners = (0..).step_by(stride).map(|i| lowest * (step * f64::from(i)).exp2());
+            for corner in corners.take_while(|&corner| corner < length / 2.0) {
                 let phi = frequencies.map(|frequency| shape((frequency / corner).powi(2)));
-                shapes.push(&phi / phi.max());
+                let peak = phi.max();
+                shapes.push((phi.iter().map(|phi| phi / peak).collect(), step));
             }
         }
         shapes
