@@ -169,7 +169,8 @@ fn choose_time(header: &Header, ahead: &VecDeque<Row>, names: &Names, needed: bo
             .map(Some)
             .ok_or_else(|| missing(format!("there is no column {}, which `time` names", quote(name)), name));
     }
-    let is_data = |row: &&Row| !row.is_comment() && row.cells().filter_map(kind_of).count() >= row.len().min(2);
+    let is_data =
+        |row: &&Row| !row.is_comment() && row.cells().filter_map(kind_of).count() >= header.names.len().min(2);
     let sample = ahead.iter().find(is_data).or(ahead.back());
     let rank = |(column, text): (usize, &str)| {
         if names.matches(text).iter().any(|found| found.exact) || names.time_column().is_some() {

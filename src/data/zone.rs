@@ -45,21 +45,18 @@ pub fn runs_backward<T: PartialOrd>(times: &[T]) -> bool {
     back > forward || (back == forward && times.first() > times.last())
 }
 
-/// Applies a rule for rows that run forward to rows in either order.
-fn forward<T>(times: &mut [i64], lines: &[u32], rule: impl FnOnce(&mut [i64], &dyn Fn(usize) -> u32) -> T) -> T {
-    if !runs_backward(times) {
-        return rule(times, &|row| lines[row]);
-    }
-    times.reverse();
-    let outcome = rule(times, &|row| lines[lines.len() - 1 - row]);
-    times.reverse();
-    outcome
-}
-
 /// Turns local times into UTC. The order of the whole file resolves the hour that comes twice, or else that of each
 /// tag's rows.
 pub fn to_utc(times: &mut [i64], lines: &[u32], tags: &[Vec<u32>], zone: &TimeZone) -> Result<()> {
-    let resolve = |times: &mut [i64], lines: &[u32]| forward(times, lines, |times, line| resolve(times, line, zone));
+    let resolve = |times: &mut [i64], lines: &[u32]| {
+        if !runs_backward(times) {
+            return resolve(times, &|row| lines[row], zone);
+        }
+        times.reverse();
+        let outcome = resolve(times, &|row| lines[lines.len() - 1 - row], zone);
+        times.reverse();
+        outcome
+    };
     if tags.is_empty() {
         return resolve(times, lines).map(|_| ());
     }
@@ -126,17 +123,14 @@ fn undecided(line: u32) -> Error {
 /// Adds a day each time that a clock without dates passes midnight.
 pub fn pass_midnights(times: &mut [i64], lines: &[u32], tags: &[Vec<u32>]) -> Result<()> {
     let wraps = |a: i64, b: i64| a.abs_diff(b) > 12 * HOUR as u64 && a.max(b) <= DAY;
-    let in_order = forward(times, lines, |times, _| {
-        if !times.windows(2).all(|pair| pair[0] <= pair[1] || wraps(pair[0], pair[1])) {
-            return false;
-        }
-        let (mut last, mut days) = (i64::MIN, 0_i64);
-        for time in times {
-            days += i64::from(*time < std::mem::replace(&mut last, *time));
-            *time = time.saturating_add(days.saturating_mul(DAY));
-        }
-        true
-    });
+    let forward = times.is_sorted_by(|&a, &b| a <= b || wraps(a, b));
+    let in_order = forward || times.is_sorted_by(|&a, &b| a >= b || wraps(a, b));
+    let (mut last, mut days, rows) = (i64::MIN, 0_i64, times.len());
+    for row in (0..rows).filter(|_| in_order) {
+        let time = &mut times[if forward { row } else { rows - 1 - row }];
+        days += i64::from(*time < std::mem::replace(&mut last, *time));
+        *time = time.saturating_add(days.saturating_mul(DAY));
+    }
     let mut steps = tags.iter().flat_map(|rows| rows.windows(2)).map(|pair| (pair[0] as usize, pair[1] as usize));
     // Tags that follow one another would look like so many days.
     let apart = tags.len() > 1 && tags.iter().any(|rows| rows.iter().all(|&row| times[row as usize] >= DAY));

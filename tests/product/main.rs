@@ -1,4 +1,5 @@
 //! The product as users meet it: the command, and the library's front door. One binary, so that it links once.
 
 mod cli;
+mod data;
 mod folder;

@@ -138,7 +138,8 @@ impl Aligned {
                 self.date = Some(found.map(|(first, words)| {
                     let named = self.times.get(first + 1) == Some(&true);
                     let unnamed = self.times.get(first) != Some(&true) && spans.len() + 2 - words == self.columns.len();
-                    (first, words > 1 && (named || unnamed))
+                    let far_apart = line[spans[first].start..spans[first + words - 1].end].contains("   ");
+                    (first, words > 1 && (named || unnamed || far_apart))
                 }));
             }
         }

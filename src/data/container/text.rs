@@ -65,9 +65,10 @@ impl<'a> Text<'a> {
             let span = self.lines.next()?.ok_or_else(unclosed)?;
             let line = self.lines.line(span);
             // Two stray quotes would swallow the rows between them.
-            let cells = self.separator.map_or(0, |separator| line.split(char::from(separator)).count());
-            let is_row = cells >= self.width.max(2) && line.contains(|c: char| c.is_ascii_digit());
-            if (is_row && !line.contains('"')) || self.lines.number - first > MOST_LINES {
+            let inside = line.split('"').next().unwrap_or_default();
+            let cells = self.separator.map_or(0, |separator| inside.split(char::from(separator)).count());
+            let is_row = cells >= self.width.max(2) && inside.contains(|c: char| c.is_ascii_digit());
+            if is_row || self.lines.number - first > MOST_LINES {
                 return Err(unclosed());
             }
             record.push('\n');
