@@ -1,6 +1,7 @@
 //! What every layer shares: errors with their place in a file, units, progress and cancellation.
 
 mod error;
+pub mod number;
 mod progress;
 mod units;
 

@@ -6,7 +6,6 @@ pub mod csv;
 mod file;
 pub mod html;
 pub mod json;
-mod number;
 mod summary;
 mod table;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use super::Align::{Left, Right};
 use super::Table;
-use super::number::{count, percent, plain, significant, to_match, trimmed};
+use crate::base::number::{count, percent, plain, significant, to_match, trimmed};
 use crate::estimate::{Bound, Estimate, Fit, Noise, Origin, OutputFit, Standing};
 use crate::study::Fitted;
 

@@ -1,11 +1,11 @@
 //! The parts that every report has: its title, the series of a record, how the data were read, and what made it.
 
 use super::{Axis, Page, Plot, Style};
+use crate::base::number::plain;
 use crate::estimate::{Origin, Series, Trace};
 use crate::integrate::Hold;
 use crate::report::Align::{Left, Right};
 use crate::report::Table;
-use crate::report::number::plain;
 use crate::report::summary::{self, with_unit};
 use crate::study::Setup;
 

@@ -1,10 +1,10 @@
 //! What was understood of a model and its data.
 
 use super::{blocks, notes, wrapped};
+use crate::base::number::{count, plain};
 use crate::language::{Initial, Model, Quantity, Role};
 use crate::report::Align::{Left, Right};
 use crate::report::Table;
-use crate::report::number::{count, plain};
 use crate::report::summary::{self, listed};
 use crate::study::{Checked, CheckedFile, Setup};
 

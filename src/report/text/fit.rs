@@ -1,8 +1,8 @@
 //! A fit on one screen.
 
 use super::{blocks, reading, warnings, wrapped};
+use crate::base::number::trimmed;
 use crate::estimate::Method;
-use crate::report::number::trimmed;
 use crate::report::summary;
 use crate::study::Fitted;
 

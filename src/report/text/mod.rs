@@ -6,8 +6,8 @@ mod fit;
 pub use check::check;
 pub use fit::{fit, verdict};
 
-use super::number::count;
 use super::summary;
+use crate::base::number::count;
 use crate::estimate::Origin;
 
 const WIDTH: usize = 100;
