@@ -1,25 +1,29 @@
 //! Modelica text to sorted equations.
+//!
+//! `syntax` parses the text, `flatten` turns its classes into scalar equations (`flat`) with the help of the classes in
+//! `library`, and `sort` solves these for their unknowns, which gives a [`Model`].
 
+mod flat;
+mod flatten;
+mod library;
+mod limits;
 mod model;
+mod sort;
+mod syntax;
 
 use std::sync::Arc;
 
+pub use library::{BUILTIN_NAMES, builtin};
 pub use model::{
     Algebraic, Assertion, Condition, Initial, Input, Model, Options, Parameter, Quantity, Role, State, Value, Variable,
 };
 
-use crate::base::{Error, Result, Source};
-
-/// The names that [`builtin`] knows.
-pub const BUILTIN_NAMES: &[&str] = &["PlateExchanger", "StaticPlateExchanger"];
-
-/// The text that holds the built-in model `name`. Compile it with [`Options::class`] set to `name`.
-pub fn builtin(name: &str) -> Option<Arc<Source>> {
-    let text = include_str!("../../models/PlateExchanger.mo");
-    BUILTIN_NAMES.contains(&name).then(|| Arc::new(Source { name: "PlateExchanger.mo".into(), text: text.into() }))
-}
+use crate::base::{Result, Source};
 
 /// Flattens and sorts the model in `source`.
-pub fn compile(source: Arc<Source>, _options: &Options) -> Result<Model> {
-    Err(Error::input(format!("cannot read {} yet", source.name)))
+///
+/// An error about one of the `options` has no place, and its message begins with that option's name in backticks.
+pub fn compile(source: Arc<Source>, options: &Options) -> Result<Model> {
+    let flat = flatten::flatten(&source, &syntax::parse(&source)?, options)?;
+    sort::sort(flat)
 }

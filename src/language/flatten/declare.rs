@@ -1,0 +1,329 @@
+//! The values of parameters, and the attributes of every declaration.
+
+use std::rc::Rc;
+
+use super::component::{Binding, Primitive};
+use super::instance::{ComponentId, InstanceId, Layer, Pick};
+use super::lookup::Base;
+use super::object::Object;
+use super::{Flattener, Phase};
+use crate::base::{Error, Result};
+use crate::graph::{Expr, Symbol};
+use crate::language::flat::{Kind, Nature, Origin, Start};
+use crate::language::library::INFINITE;
+use crate::language::limits::MOST_LEVELS;
+use crate::language::syntax::Class;
+use crate::language::{Quantity, Role};
+
+const ATTRIBUTES: &[&str] =
+    &["start", "fixed", "min", "max", "unit", "nominal", "displayUnit", "quantity", "stateSelect", "unbounded"];
+
+/// The value of an attribute: one for all elements, or one for each.
+struct Attribute<'a> {
+    object: Object<'a>,
+    span: &'a str,
+    origin: Origin,
+}
+
+fn expressions(object: &Object) -> Vec<Expr> {
+    let expr = |element: &Object| if let Object::Scalar(expr, _) = element { Some(*expr) } else { None };
+    object.elements().into_iter().filter_map(expr).collect()
+}
+
+impl<'a> Flattener<'a> {
+    /// Builds everything in an instance, and lists it and the instances in it. `around` are the classes that hold it.
+    pub fn declare(
+        &mut self,
+        instance: InstanceId,
+        around: &mut Vec<&'a Class<'a>>,
+        instances: &mut Vec<InstanceId>,
+    ) -> Result<()> {
+        instances.push(instance);
+        around.push(self.scopes[self.instances[instance].scopes[0]].class);
+        for component in self.instances[instance].components.clone() {
+            let declaration = self.components[component].declaration;
+            let object = self.value_of(component, declaration.name)?;
+            if let Some(primitive) = self.components[component].primitive.clone() {
+                self.describe(component, &primitive)?;
+                self.flat.declared.extend(primitive.scalars());
+                continue;
+            }
+            for element in object.elements() {
+                let &Object::Instance(inner) = element else { break };
+                let class = self.scopes[self.instances[inner].scopes[0]].class;
+                if around.len() > MOST_LEVELS && around.iter().any(|outer| std::ptr::eq(*outer, class)) {
+                    return Err(self.error(declaration.name, format!("`{}` contains itself without end", class.name)));
+                } else if around.len() > MOST_LEVELS {
+                    return Err(self.too_deep(declaration.name));
+                }
+                self.deeper(1, declaration.name, |this| this.declare(inner, around, instances))?;
+            }
+        }
+        around.pop();
+        Ok(())
+    }
+
+    fn picks_of(&self, component: ComponentId) -> Vec<Pick> {
+        self.instances[self.scopes[self.components[component].scope].instance].picks.clone()
+    }
+
+    /// What stands in the equations for each element of a parameter.
+    pub fn parameter_values(
+        &mut self,
+        component: ComponentId,
+        primitive: &Primitive<'a>,
+        mut binding: Option<Binding<'a>>,
+    ) -> Result<Vec<Expr>> {
+        if self.components[component].is_final {
+            self.settings.refuse(&primitive.name, "final")?;
+        }
+        let set = self.settings.values(primitive, &self.picks_of(component), false)?;
+        let freed = self.settings.freed(primitive)?;
+        let mut unfixed = vec![false; set.len()];
+        if binding.is_none() && set.contains(&None) {
+            let fixed = self.numbers(primitive, "fixed", Kind::Boolean)?;
+            unfixed = fixed.into_iter().map(|fixed| fixed == Some(0.0)).collect();
+            let start = self.attribute(primitive, "start", Base::Scalar(primitive.kind))?;
+            binding = start.filter(|start| start.origin != Origin::Type).map(|start| (start.object, start.span));
+        }
+        let (exprs, guesses) = match &binding {
+            Some((object, span)) => (expressions(object), self.guesses(&primitive.name, object, span)?),
+            None => Default::default(),
+        };
+        let mut values = Vec::with_capacity(set.len());
+        for (k, scalar) in primitive.scalars().enumerate() {
+            let bound = (!exprs.is_empty()).then(|| (exprs[k % exprs.len()], guesses[k % exprs.len()]));
+            let given = set[k].map(|(value, _)| (self.flat.graph.constant(value), value)).or(bound);
+            let (nature, value) = match (freed[k], given) {
+                // One with no value gets its guess when its bounds are known.
+                (Some(position), _) => (Nature::Free(given.map_or(f64::NAN, |given| given.1), position), None),
+                _ if unfixed[k] && set[k].is_none() => (Nature::Unfixed, None),
+                (None, Some((expr, guess))) => (Nature::Parameter(guess), Some(expr)),
+                (None, None) => {
+                    let message = format!("parameter `{}` has no value", self.flat.name(scalar));
+                    let error = self.error(self.components[component].declaration.name, message);
+                    return Err(error.hint("give it one, here or in the study, or estimate it"));
+                }
+            };
+            self.flat.scalars[scalar].nature = nature;
+            values.push(value.unwrap_or_else(|| self.flat.symbol(scalar)));
+        }
+        Ok(values)
+    }
+
+    /// The elements of the value of `name` with each free parameter at its guess, or NaN where that is not known yet.
+    /// They must not vary in time.
+    pub fn guesses(&mut self, name: &str, object: &Object<'a>, span: &str) -> Result<Vec<f64>> {
+        let exprs = expressions(object);
+        self.spend(exprs.len(), span)?;
+        if let Some(values) = exprs.iter().map(|&expr| self.flat.graph.value(expr)).collect::<Option<Vec<_>>>() {
+            return match values.iter().find(|value| !value.is_finite()) {
+                Some(value) => Err(self
+                    .error(span, format!("the value of `{name}` is {value}"))
+                    .hint("look for a division by zero, or a root or logarithm of a negative number")),
+                None => Ok(values),
+            };
+        }
+        self.spend(4 * self.flat.graph.needed(&exprs).len(), span)?;
+        let steady = |symbol: &Symbol| matches!(self.nature(*symbol), Some(Nature::Free(..) | Nature::Unfixed));
+        if let Some(varying) = self.flat.graph.symbols(&exprs).into_iter().find(|symbol| !steady(symbol)) {
+            let message = format!("`{name}` cannot change in time, but depends on `{}`", self.name_of(varying));
+            return Err(self.error(span, message).hint("what follows a variable is a variable: leave out `parameter`"));
+        }
+        let guess = |symbol| if let Some(Nature::Free(guess, _)) = self.nature(symbol) { guess } else { f64::NAN };
+        Ok(self.flat.graph.evaluate(&exprs, guess))
+    }
+
+    fn attribute(&mut self, primitive: &Primitive<'a>, name: &str, base: Base) -> Result<Option<Attribute<'a>>> {
+        for (position, layer) in primitive.layers.iter().enumerate().rev() {
+            let Layer::Written(modification, scope, picks) = layer else { continue };
+            let named = modification.arguments.iter().filter(|argument| argument.name == name);
+            let Some(value) = named.filter_map(|argument| argument.modification.value.as_ref()).next() else {
+                continue;
+            };
+            let each = modification.arguments.iter().any(|argument| argument.name == name && argument.each);
+            let rank = if each { 0 } else { primitive.sizes.len() };
+            let object = self.share(value, *scope, picks, rank, Some(Phase::Guess))?;
+            // A value for the last dimensions is repeated along the first, whether or not `each` says so.
+            let sizes = &primitive.sizes[primitive.sizes.len().saturating_sub(object.rank())..];
+            let binding = (object, value.span);
+            self.check_fit(name, base, sizes, &binding)?;
+            let origin = if position < primitive.type_layers { Origin::Type } else { Origin::Declaration };
+            return Ok(Some(Attribute { object: binding.0, span: value.span, origin }));
+        }
+        Ok(None)
+    }
+
+    /// The value of an attribute for each element.
+    fn numbers(&mut self, primitive: &Primitive<'a>, name: &str, kind: Kind) -> Result<Vec<Option<f64>>> {
+        let values = match self.attribute(primitive, name, Base::Scalar(kind))? {
+            Some(Attribute { object, span, .. }) => self.guesses(name, &object, span)?,
+            None => Vec::new(),
+        };
+        let known = |k: usize| values.get(k.checked_rem(values.len())?).copied().filter(|value| !value.is_nan());
+        Ok((0..primitive.scalars().len()).map(known).collect())
+    }
+
+    /// Gives the scalars of a declaration their attributes, and checks their values against these.
+    fn describe(&mut self, component: ComponentId, primitive: &Rc<Primitive<'a>>) -> Result<()> {
+        let declaration = self.components[component].declaration;
+        for layer in &primitive.layers {
+            let Layer::Written(modification, ..) = layer else { continue };
+            self.spend(modification.arguments.len(), declaration.name)?;
+            let mut arguments = modification.arguments.iter();
+            let known = |name| ATTRIBUTES.contains(&name);
+            if let Some(odd) = arguments.find(|argument| !known(argument.name) || argument.modification.value.is_none())
+            {
+                if known(odd.name) {
+                    return Err(self.error(odd.name, format!("`{}` needs a value", odd.name)));
+                }
+                let error = self.error(odd.name, format!("there is no attribute `{}`", odd.name));
+                let error = error.hint(format!("there are {}", ATTRIBUTES.join(", ")));
+                return Err(error.suggest(odd.name, ATTRIBUTES.iter().copied()));
+            }
+        }
+        let limit = if primitive.kind == Kind::Integer { Kind::Real } else { primitive.kind };
+        let (min, max) = (self.numbers(primitive, "min", limit)?, self.numbers(primitive, "max", limit)?);
+        let nominal = self.numbers(primitive, "nominal", Kind::Real)?;
+        let fixed = self.numbers(primitive, "fixed", Kind::Boolean)?;
+        let unit = self.attribute(primitive, "unit", Base::Text)?;
+        let units = unit.as_ref().map_or(Vec::new(), |unit| unit.object.elements());
+        let standard = primitive.standard;
+        for (k, scalar) in primitive.scalars().enumerate() {
+            let unit = match k.checked_rem(units.len()).map(|k| units[k]) {
+                Some(Object::Text(unit)) => Some(&**unit),
+                _ => standard.map(|standard| standard.unit),
+            };
+            self.spend(unit.map_or(0, str::len) / 8, declaration.name)?;
+            self.flat.scalars[scalar].fixed = fixed[k].map(|fixed| fixed != 0.0);
+            let quantity = &mut self.flat.scalars[scalar].quantity;
+            let bound = |given: f64| if given.abs() >= INFINITE { given * f64::INFINITY } else { given };
+            quantity.min = min[k].or(standard.map(|standard| standard.min)).map_or(quantity.min, bound);
+            quantity.max = max[k].or(standard.map(|standard| standard.max)).map_or(quantity.max, bound);
+            quantity.nominal = nominal[k].or(standard.and_then(|standard| standard.nominal)).map(f64::abs);
+            quantity.nominal.take_if(|nominal| *nominal == 0.0);
+            quantity.unit = unit.filter(|unit| !unit.is_empty()).map(String::from);
+            quantity.description.clone_from(&declaration.description);
+            quantity.difference = primitive.difference;
+            if quantity.min > quantity.max {
+                let message = format!("the `min` of `{}` is above its `max`", quantity.name);
+                return Err(self.error(declaration.span, message));
+            }
+        }
+        self.give_starts(component, primitive)?;
+        self.give_defaults(primitive)
+    }
+
+    /// Records `start` and what the study sets, and checks these and the values of parameters against the bounds.
+    fn give_starts(&mut self, component: ComponentId, primitive: &Primitive<'a>) -> Result<()> {
+        let set = self.settings.values(primitive, &self.picks_of(component), !primitive.is_parameter)?;
+        let start = self.attribute(primitive, "start", Base::Scalar(primitive.kind))?;
+        let starts = start.as_ref().map_or(Vec::new(), |start| expressions(&start.object));
+        let bound_at = primitive.layers.iter().rev().find_map(Layer::value_span);
+        let name = self.components[component].declaration.name;
+        for (k, scalar) in primitive.scalars().enumerate() {
+            let written = start.as_ref().zip(k.checked_rem(starts.len()));
+            let written = written.map(|(start, k)| Start { value: starts[k], origin: start.origin });
+            let usual = primitive.standard.and_then(|standard| standard.start);
+            let mut constant = |value, origin| Start { value: self.flat.graph.constant(value), origin };
+            let given = set[k].map(|(value, _)| constant(value, Origin::Study)).or(written);
+            let given = given.or_else(|| usual.map(|value| constant(value, Origin::Type)));
+            let own = given.filter(|start| start.origin != Origin::Type);
+            let own = own.and_then(|start| self.flat.graph.value(start.value));
+            let scalar = &mut self.flat.scalars[scalar];
+            scalar.start = given;
+            let Quantity { min, max, nominal, .. } = scalar.quantity;
+            let (value, span) = match &mut scalar.nature {
+                Nature::Free(guess, _) if guess.is_nan() => {
+                    let usual = usual.or(nominal).unwrap_or(1.0);
+                    let bounded = min.is_finite() && max.is_finite() && (usual <= min || usual >= max);
+                    *guess = if bounded { min.midpoint(max) } else { usual.clamp(min, max) };
+                    continue;
+                }
+                Nature::Free(value, _) | Nature::Parameter(value) => (Some(*value), bound_at),
+                Nature::Input { set: constant, .. } => {
+                    *constant = set[k].map(|(value, _)| value);
+                    (*constant, None)
+                }
+                _ => (own, start.as_ref().map(|start| start.span)),
+            };
+            if let Some(error) = value.and_then(|value| out_of_range(&scalar.quantity, value, set[k].map(|set| set.1)))
+            {
+                return Err(if set[k].is_some() { error } else { error.at(self.place(span.unwrap_or(name))) });
+            }
+        }
+        Ok(())
+    }
+
+    /// An input's binding is its default if it is a constant. Any other makes it a variable, unless the study sets it.
+    fn give_defaults(&mut self, primitive: &Primitive<'a>) -> Result<()> {
+        let is_input = |scalar: usize| matches!(self.flat.scalars[scalar].nature, Nature::Input { .. });
+        if !primitive.scalars().next().is_some_and(is_input) {
+            return Ok(());
+        }
+        let Some(binding) = self.binding(&primitive.layers, primitive.sizes.len(), Some(Phase::Guess))? else {
+            return Ok(());
+        };
+        self.check_fit(&primitive.name, Base::Scalar(primitive.kind), &primitive.sizes, &binding)?;
+        for (scalar, expr) in primitive.scalars().zip(expressions(&binding.0)) {
+            let value = self.flat.graph.value(expr);
+            let scalar = &mut self.flat.scalars[scalar];
+            if let Some(error) = value.and_then(|value| out_of_range(&scalar.quantity, value, None)) {
+                return Err(error.at(self.place(binding.1)));
+            }
+            match (&mut scalar.nature, value) {
+                (Nature::Input { set: None, .. }, None) => scalar.nature = Nature::Variable(Role::Internal),
+                (Nature::Input { default, .. }, _) => *default = value,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the `experiment` annotation of the model, or of the nearest class that it inherits one from.
+    pub fn experiment(&mut self, model: InstanceId) -> Result<()> {
+        let annotated = |&scope: &usize| !self.scopes[scope].class.annotation.experiment.is_empty();
+        let Some(scope) = self.instances[model].scopes.iter().copied().find(annotated) else { return Ok(()) };
+        for argument in &self.scopes[scope].class.annotation.experiment {
+            let slot = ["StartTime", "StopTime", "Interval"].iter().position(|name| *name == argument.name);
+            if let (Some(slot), Some(value)) = (slot, &argument.modification.value) {
+                let object = self.evaluate(value, self.context(scope).during(Phase::Guess))?;
+                self.number(&object, value.span)?;
+                self.flat.experiment[slot] = self.guesses(argument.name, &object, value.span)?.pop();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The error for a value outside its bounds. `set_as` is its name in the study, if it comes from there.
+fn out_of_range(quantity: &Quantity, value: f64, set_as: Option<&str>) -> Option<Error> {
+    let Quantity { min, max, .. } = *quantity;
+    let (side, limit) = match value {
+        _ if value < min => ("below its `min`", min),
+        _ if value > max => ("above its `max`", max),
+        _ => return None,
+    };
+    let short = |number: f64| {
+        let rounded: f64 = format!("{number:.9e}").parse().unwrap_or(number);
+        let plain = rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs());
+        if plain { format!("{rounded}") } else { format!("{rounded:e}") }
+    };
+    let unit = quantity.unit.as_deref().filter(|&unit| unit != "1");
+    let (name, verb) = set_as.map_or((quantity.name.as_str(), "is"), |name| (name, "is set to"));
+    let spaced = unit.map_or(String::new(), |unit| format!(" {unit}"));
+    let error = Error::input(format!("`{name}` {verb} {}{spaced}, {side} of {}", short(value), short(limit)));
+    let likely = match unit {
+        Some("K") if !quantity.difference => Some(("degC", value + 273.15)),
+        Some("Pa") => Some(("bar", value * 1e5)),
+        Some("m") => Some(("mm", value / 1e3)),
+        None if max == 1.0 => Some(("%", value / 100.0)),
+        _ => None,
+    };
+    Some(match likely.filter(|(_, converted)| (min..=max).contains(converted)) {
+        Some((other, converted)) => {
+            error.hint(format!("if {} {other} is meant, write {}", short(value), short(converted)))
+        }
+        None => error,
+    })
+}

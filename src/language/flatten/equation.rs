@@ -1,0 +1,290 @@
+//! Collects the scalar equations of an instance.
+
+use rustc_hash::FxHashMap;
+
+use super::instance::{ComponentId, InstanceId, Layer, Progress};
+use super::lookup::Base;
+use super::object::{Object, same_sort};
+use super::statement::Frame;
+use super::{Context, Flattener, Phase};
+use crate::base::Result;
+use crate::graph::Expr;
+use crate::language::flat::{Equation, Kind, Nature};
+use crate::language::limits::MOST_EQUATIONS;
+use crate::language::syntax::{Action, Clause, Expression, Form};
+
+impl<'a> Flattener<'a> {
+    pub fn equations_of(&mut self, instance: InstanceId) -> Result<()> {
+        let mut equations = std::mem::take(&mut self.flat.equations);
+        let mut initial_equations = std::mem::take(&mut self.flat.initial_equations);
+        for component in self.instances[instance].components.clone() {
+            self.binding_equations(component, &mut equations)?;
+        }
+        for scope in self.instances[instance].scopes.clone() {
+            let (class, context) = (self.scopes[scope].class, self.context(scope));
+            self.collect(&class.equations, context, &mut equations)?;
+            self.collect(&class.initial_equations, context.during(Phase::Initial), &mut initial_equations)?;
+            for statements in &class.algorithms {
+                self.algorithm(statements, context, &mut equations)?;
+            }
+        }
+        (self.flat.equations, self.flat.initial_equations) = (equations, initial_equations);
+        Ok(())
+    }
+
+    fn binding_equations(&mut self, component: ComponentId, equations: &mut Vec<Equation>) -> Result<()> {
+        let Some(primitive) = self.components[component].primitive.clone() else { return Ok(()) };
+        let context = self.context(self.components[component].scope);
+        let name = self.components[component].declaration.name;
+        for scalar in primitive.scalars() {
+            if self.flat.scalars[scalar].nature == Nature::Unfixed {
+                let derivative = self.flat.derivative(scalar);
+                let rate = Object::real(self.flat.symbol(derivative));
+                self.equate(&rate, &Object::real(Expr::ZERO), name, context, equations)?;
+            }
+        }
+        if primitive.is_parameter || !primitive.layers.iter().any(|layer| Layer::value_span(layer).is_some()) {
+            return Ok(());
+        }
+        let Some(binding) = self.binding(&primitive.layers, primitive.sizes.len(), None)? else { return Ok(()) };
+        self.check_fit(&primitive.name, Base::Scalar(primitive.kind), &primitive.sizes, &binding)?;
+        for (scalar, value) in primitive.scalars().zip(binding.0.elements()) {
+            if self.flat.scalars[scalar].varies() {
+                let variable = Object::Scalar(self.flat.symbol(scalar), primitive.kind);
+                self.equate(&variable, value, binding.1, context, equations)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn collect(
+        &mut self,
+        clauses: &'a [Clause<'a>],
+        context: Context<'a>,
+        equations: &mut Vec<Equation>,
+    ) -> Result<()> {
+        for clause in clauses {
+            self.spend(1, clause.span)?;
+            match &clause.action {
+                Action::Equal(left, right) if matches!(left.form, Form::Tuple(_)) => {
+                    for (target, value) in self.receivers(left, right, context)? {
+                        let target = self.evaluate(target, context)?;
+                        self.equate(&target, &value, clause.span, context, equations)?;
+                    }
+                }
+                Action::Equal(left, right) => {
+                    let (left, right) = (self.evaluate(left, context)?, self.evaluate(right, context)?);
+                    self.equate(&left, &right, clause.span, context, equations)?;
+                }
+                Action::Call(call) if self.call(call, context)?.is_empty() => {}
+                Action::For(index, body) => {
+                    self.for_each(index, context, &mut |this| this.collect(body, context, equations).map(|()| true))?;
+                }
+                Action::If(branches, otherwise) => {
+                    let span = clause.span;
+                    equations.extend(self.deeper(2, span, |this| this.branches(branches, otherwise, span, context))?);
+                }
+                _ => return Err(self.error(clause.span, "this is no equation: it has no `=`")),
+            }
+        }
+        Ok(())
+    }
+
+    fn equate(
+        &mut self,
+        left: &Object<'a>,
+        right: &Object<'a>,
+        span: &'a str,
+        context: Context<'a>,
+        equations: &mut Vec<Equation>,
+    ) -> Result<()> {
+        let fill = "a single value does not stand for an array: write `zeros(n)` or `fill(value, n)`";
+        let single = left.rank() == 0 || right.rank() == 0;
+        self.same_sizes(left, right, span).map_err(|error| if single { error.hint(fill) } else { error })?;
+        match (left, right) {
+            (Object::Array(left), Object::Array(right)) => {
+                self.spend(left.len(), span)?;
+                left.iter().zip(right.iter()).try_for_each(|(a, b)| self.equate(a, b, span, context, equations))
+            }
+            (&Object::Scalar(a, a_kind), &Object::Scalar(b, b_kind)) if same_sort(Some(left), Some(right)) => {
+                if let Some(scalar) = self.flat.scalar_of(a).filter(|_| a_kind == Kind::Integer)
+                    && self.flat.scalar_of(b).is_none()
+                {
+                    self.check_whole(self.flat.name(scalar), right, span)?;
+                }
+                let whole = |expr, kind| kind != Kind::Real || self.flat.graph.value(expr).is_some();
+                self.equation_count += usize::from(context.occasion.phase == Phase::Running);
+                if self.equation_count.max(equations.len() + 1) > MOST_EQUATIONS {
+                    return Err(self.too_many("equations", span));
+                }
+                let instance = self.instances[self.scopes[context.scope].instance].name.clone();
+                let discrete = whole(a, a_kind) && whole(b, b_kind);
+                let equation = Equation { left: a, right: b, discrete, place: self.place(span), instance };
+                self.label_assertions(&equation);
+                equations.push(equation);
+                self.spend(8, span)
+            }
+            (Object::Record(_) | Object::Instance(_), Object::Record(_) | Object::Instance(_)) => {
+                for (name, a) in self.fields(left, span)? {
+                    let b = self.member(right, name, span)?;
+                    let is_fixed =
+                        matches!(a.first(), Some(&Object::Scalar(expr, _)) if self.flat.graph.value(expr).is_some());
+                    let repeats = matches!((a.first(), b.first()), (Some(Object::Scalar(a, _)), Some(Object::Scalar(b, _))) if a == b);
+                    if !(is_fixed && repeats) {
+                        self.deeper(2, span, |this| this.equate(&a, &b, span, context, equations))?;
+                    }
+                }
+                Ok(())
+            }
+            _ => Err(self.error(span, format!("{} cannot equal {}", left.describe(), right.describe()))),
+        }
+    }
+
+    /// Adds to the water's newest assertions which equation they come from.
+    fn label_assertions(&mut self, equation: &Equation) {
+        if self.labelled == self.flat.assertions.len() {
+            return;
+        }
+        let label = match self.flat.scalar_of(equation.left).map(|scalar| self.flat.name(scalar)) {
+            // The equations of an array are made after all its assertions, so these cannot tell the elements apart.
+            Some(name) if name.ends_with("[1]") && self.indices.is_empty() => {
+                format!(", for `{}`", &name[..name.len() - 3])
+            }
+            Some(name) => format!(", for `{name}`"),
+            None if equation.instance.is_empty() => String::new(),
+            None => format!(", in `{}`", equation.instance),
+        };
+        let fresh = &mut self.flat.assertions[self.labelled..];
+        self.work += fresh.len() * label.len() / 8;
+        fresh.iter_mut().filter(|assertion| assertion.fatal).for_each(|assertion| assertion.message += &label);
+        self.labelled = self.flat.assertions.len();
+    }
+
+    /// An `if` equation. Branches that are chosen as the model runs become one set of equations.
+    fn branches(
+        &mut self,
+        branches: &'a [(Expression<'a>, Vec<Clause<'a>>)],
+        mut otherwise: &'a [Clause<'a>],
+        span: &'a str,
+        mut context: Context<'a>,
+    ) -> Result<Vec<Equation>> {
+        let mut open = Vec::new();
+        let count = self.equation_count;
+        for (condition, body) in branches {
+            match self.condition(condition, context)? {
+                Expr::ZERO => {}
+                Expr::ONE => {
+                    otherwise = body;
+                    break;
+                }
+                condition => {
+                    let (mut equations, taken) = (Vec::new(), self.split(&mut context, condition));
+                    self.collect(body, taken, &mut equations)?;
+                    self.equation_count = count;
+                    open.push((condition, equations));
+                }
+            }
+        }
+        let mut merged = Vec::new();
+        self.collect(otherwise, context, &mut merged)?;
+        for (condition, equations) in open.into_iter().rev() {
+            if equations.len() != merged.len() {
+                let error = self.not_structural(condition, "the number of equations", span);
+                if error.place.is_none() {
+                    return Err(error);
+                }
+                let message = format!("one branch has {} equations, and another {}", equations.len(), merged.len());
+                let hint =
+                    "a switch that moves as the model runs needs as many equations in each branch, `else` included";
+                return Err(self.error(span, message).hint(hint));
+            }
+            self.spend(10 * merged.len(), span)?;
+            merged = self.pair(condition, equations, merged);
+        }
+        Ok(merged)
+    }
+
+    /// Joins the equations of two branches. Any pairing is right, but one that keeps `x = …` explicit avoids a loop.
+    fn pair(&mut self, condition: Expr, taken: Vec<Equation>, others: Vec<Equation>) -> Vec<Equation> {
+        let mut by_left: FxHashMap<Expr, usize> = FxHashMap::default();
+        for (number, equation) in
+            others.iter().enumerate().filter(|(_, other)| self.flat.scalar_of(other.left).is_some())
+        {
+            by_left.entry(equation.left).or_insert(number);
+        }
+        let mut others: Vec<_> = others.into_iter().map(Some).collect();
+        let partners: Vec<_> = taken.iter().map(|equation| others[by_left.remove(&equation.left)?].take()).collect();
+        let mut rest = others.into_iter().flatten();
+        let join = |(equation, partner): (Equation, Option<Equation>)| {
+            let other = partner.or_else(|| rest.next())?;
+            let (left, right) = if equation.left == other.left {
+                (equation.left, self.choose(condition, equation.right, other.right))
+            } else {
+                let [a, b] = [&equation, &other].map(|equation| self.flat.graph.sub(equation.left, equation.right));
+                (self.flat.graph.select(condition, a, b), Expr::ZERO)
+            };
+            Some(Equation { left, right, discrete: equation.discrete && other.discrete, ..equation })
+        };
+        taken.into_iter().zip(partners).filter_map(join).collect()
+    }
+
+    /// A model's `algorithm` section: one equation for each variable that it assigns, which begins at its `start`.
+    fn algorithm(
+        &mut self,
+        statements: &'a [Clause<'a>],
+        context: Context<'a>,
+        equations: &mut Vec<Equation>,
+    ) -> Result<()> {
+        let mut targets = Vec::new();
+        targets_of(statements, &mut targets);
+        let mut variables = Vec::new();
+        for target in targets {
+            let variable = self.assigned(target, context)?;
+            let primitive = self.components[variable].primitive.clone();
+            let varies = |scalar: usize| matches!(self.flat.scalars[scalar].nature, Nature::Variable(_));
+            match primitive.filter(|primitive| primitive.scalars().take(1).all(varies)) {
+                Some(primitive) => variables.push((variable, primitive, target.span)),
+                None => {
+                    let error =
+                        self.error(target.span, "a model's algorithm can assign only the model's own variables");
+                    return Err(error.hint("write this as an equation"));
+                }
+            }
+        }
+        variables.sort_by_key(|&(variable, ..)| variable);
+        variables.dedup_by_key(|&mut (variable, ..)| variable);
+        let mut symbols = Vec::new();
+        for (variable, primitive, span) in &variables {
+            symbols.push(self.value_of(*variable, span)?);
+            // Any other kind would begin at its previous value, and there is no memory of that.
+            let mut starts = self.flat.scalars[primitive.scalars()].iter().map(|scalar| match scalar.kind {
+                Kind::Real => Object::real(scalar.start.map_or(Expr::ZERO, |start| start.value)),
+                _ => Object::Unset,
+            });
+            self.components[*variable].progress = Progress::Built(Object::shaped(&primitive.sizes, &mut starts));
+        }
+        let mut frame = Frame::new(variables.iter().map(|&(variable, ..)| variable).collect());
+        self.run(statements, &mut frame, context)?;
+        for ((variable, _, span), symbol) in variables.into_iter().zip(symbols) {
+            let value = self.value_of(variable, span)?;
+            self.equate(&symbol, &value, span, context, equations)?;
+            self.components[variable].progress = Progress::Built(symbol);
+        }
+        Ok(())
+    }
+}
+
+fn targets_of<'a>(statements: &'a [Clause<'a>], targets: &mut Vec<&'a Expression<'a>>) {
+    for statement in statements {
+        match &statement.action {
+            Action::Equal(Expression { form: Form::Tuple(items), .. }, _) => targets.extend(items.iter().flatten()),
+            Action::Equal(target, _) => targets.push(target),
+            Action::For(_, body) | Action::While(_, body) => targets_of(body, targets),
+            Action::If(branches, otherwise) => {
+                branches.iter().for_each(|(_, body)| targets_of(body, targets));
+                targets_of(otherwise, targets);
+            }
+            Action::Call(_) | Action::Break | Action::Return => {}
+        }
+    }
+}

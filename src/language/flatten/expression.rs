@@ -1,0 +1,343 @@
+//! Evaluates an expression to an object.
+
+use std::rc::Rc;
+
+use super::instance::Progress;
+use super::lookup::Entity;
+use super::object::Object;
+use super::{Context, Flattener};
+use crate::base::Result;
+use crate::graph::{Expr, Symbol};
+use crate::language::flat::Kind;
+use crate::language::library::Item;
+use crate::language::syntax::{Expression, Form, Index, Part, unescape};
+
+/// The elements that one subscript takes, counted from 0.
+pub enum Subscript {
+    One(usize),
+    Slice(Vec<usize>),
+    /// One that is known only as the model runs.
+    Varying(Expr),
+}
+
+impl<'a> Flattener<'a> {
+    pub fn evaluate(&mut self, expression: &'a Expression<'a>, context: Context<'a>) -> Result<Object<'a>> {
+        let span = expression.span;
+        self.spend(1, span)?;
+        self.deeper(1, span, |this| match &expression.form {
+            &Form::Real(value) => Ok(Object::real(this.flat.graph.constant(value))),
+            &Form::Integer(value) => Ok(Object::Scalar(this.flat.graph.constant(value), Kind::Integer)),
+            &Form::Boolean(truth) => Ok(Object::boolean(if truth { Expr::ONE } else { Expr::ZERO })),
+            Form::Reference(parts) => this.reference(parts, span, context),
+            Form::Chain(chain) => this.chain(chain, span, context),
+            Form::Call(call) => this.call_for_value(call, context),
+            Form::Negate(operand) | Form::Not(operand) => this.prefix(expression, operand, context),
+            Form::If(parts) => this.choice(parts, span, context),
+            _ => this.construct(expression, context),
+        })
+    }
+
+    pub fn condition(&mut self, expression: &'a Expression<'a>, context: Context<'a>) -> Result<Expr> {
+        let object = self.evaluate(expression, context)?;
+        self.truth(&object, expression.span)
+    }
+
+    pub fn evaluate_all(&mut self, items: &'a [Expression<'a>], context: Context<'a>) -> Result<Vec<Object<'a>>> {
+        let mut objects = Vec::with_capacity(items.len());
+        for item in items {
+            objects.push(self.evaluate(item, context)?);
+        }
+        Ok(objects)
+    }
+
+    /// The rarer forms, apart from `evaluate` so that its frame stays small.
+    #[inline(never)]
+    fn construct(&mut self, expression: &'a Expression<'a>, context: Context<'a>) -> Result<Object<'a>> {
+        let span = expression.span;
+        match &expression.form {
+            Form::Text => self.spend(span.len() / 4, span).map(|()| Object::Text(unescape(span).into())),
+            Form::Range(parts) => self.range(parts, span, context),
+            Form::Array(items) => match &items[..] {
+                [Expression { form: Form::Comprehension(item, indices), .. }] => {
+                    self.comprehend(item, indices, context)
+                }
+                _ => self.evaluate_all(items, context).and_then(|items| self.array(items, span)),
+            },
+            Form::Matrix(rows) => self.matrix(rows, span, context),
+            Form::End => match context.end {
+                Some(size) => Ok(self.integer(size)),
+                None => Err(self.error(span, "expected a value, found `end`")),
+            },
+            Form::Comprehension(..) => {
+                Err(self.error(span, "`for` must stand alone in braces, or in `sum`, `product`, `min` or `max`"))
+            }
+            _ => Err(self
+                .error(span, "a list in round brackets can only take the outputs of a function")
+                .hint("an array is written `{a, b}`, and a decimal number `1.5`")),
+        }
+    }
+
+    #[inline(never)]
+    fn prefix(&mut self, whole: &Expression, operand: &'a Expression<'a>, context: Context<'a>) -> Result<Object<'a>> {
+        let (object, span) = (self.evaluate(operand, context)?, operand.span);
+        self.map(&object, span, &mut |this, element| match whole.form {
+            Form::Not(_) => this.truth(element, span).map(|truth| Object::boolean(this.flat.graph.not(truth))),
+            _ => this.number(element, span).map(|(expr, kind)| Object::Scalar(this.flat.graph.neg(expr), kind)),
+        })
+    }
+
+    /// An `if` expression. A branch that can never be taken is not evaluated.
+    #[inline(never)]
+    fn choice(&mut self, parts: &'a [Expression<'a>], span: &str, mut context: Context<'a>) -> Result<Object<'a>> {
+        let mut open = Vec::new();
+        let mut last = &parts[parts.len() - 1];
+        for pair in parts.chunks_exact(2) {
+            match self.condition(&pair[0], context)? {
+                Expr::ZERO => {}
+                Expr::ONE => {
+                    last = &pair[1];
+                    break;
+                }
+                condition => {
+                    let taken = self.split(&mut context, condition);
+                    open.push((condition, self.evaluate(&pair[1], taken)?));
+                }
+            }
+        }
+        let otherwise = self.evaluate(last, context)?;
+        open.iter()
+            .rev()
+            .try_fold(otherwise, |otherwise, (condition, value)| self.select(*condition, value, &otherwise, span))
+    }
+
+    /// Returns the context of the branch where `condition` holds, and leaves `context` as that of the others.
+    pub fn split(&mut self, context: &mut Context<'a>, condition: Expr) -> Context<'a> {
+        let (taken, otherwise) = (self.guarded(*context, condition), self.flat.graph.not(condition));
+        *context = self.guarded(*context, otherwise);
+        taken
+    }
+
+    fn range(&mut self, parts: &'a [Expression<'a>], span: &str, context: Context<'a>) -> Result<Object<'a>> {
+        let mut numbers = Vec::new();
+        let mut kind = Kind::Integer;
+        for part in parts {
+            let (expr, own) = match self.evaluate(part, context)? {
+                Object::Scalar(expr, Kind::Enumeration) => (expr, Kind::Enumeration),
+                object => self.number(&object, part.span)?,
+            };
+            kind = if own == Kind::Integer { kind } else { own };
+            numbers.push(self.structural(expr, "a range", part.span)?);
+        }
+        let (start, stop) = (numbers[0], numbers[numbers.len() - 1]);
+        let step = if numbers.len() == 3 { numbers[1] } else { 1.0 };
+        if step == 0.0 {
+            return Err(self.error(span, "the step of a range cannot be 0"));
+        }
+        // 0:0.1:0.3 reaches its end, although 0.3/0.1 rounds to just below 3.
+        let steps = ((stop - start) / step * (1.0 + 8.0 * f64::EPSILON)).floor();
+        let count = self.allow(&[(steps + 1.0) as usize], span)?;
+        let element = |k| Object::Scalar(self.flat.graph.constant(start + k as f64 * step), kind);
+        Ok(Object::Array(Rc::new((0..count).map(element).collect())))
+    }
+
+    /// Runs `body` for each value of an index, or until it returns `false`.
+    pub fn for_each(
+        &mut self,
+        index: &'a Index<'a>,
+        context: Context<'a>,
+        body: &mut dyn FnMut(&mut Self) -> Result<bool>,
+    ) -> Result<()> {
+        let range = self.evaluate(&index.range, context)?;
+        for value in self.items_of(&range, index.range.span)? {
+            self.spend(1, index.range.span)?;
+            self.indices.push((index.name, value.clone()));
+            let go_on = self.deeper(2, index.name, |this| body(this))?;
+            self.indices.pop();
+            if !go_on {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `{item for indices}`, in which the last index is the first dimension.
+    pub fn comprehend(
+        &mut self,
+        item: &'a Expression<'a>,
+        indices: &'a [Index<'a>],
+        context: Context<'a>,
+    ) -> Result<Object<'a>> {
+        let Some((index, inner)) = indices.split_last() else { return self.evaluate(item, context) };
+        let mut items = Vec::new();
+        self.for_each(index, context, &mut |this| {
+            items.push(this.comprehend(item, inner, context)?);
+            Ok(true)
+        })?;
+        self.array(items, item.span)
+    }
+
+    /// The index of an enclosing loop that has this name.
+    pub fn index_named(&mut self, name: &str, context: Context<'a>) -> Option<Object<'a>> {
+        let visible = &self.indices[context.first_index..];
+        self.work += visible.len() / 8;
+        visible.iter().rfind(|(index, _)| *index == name).map(|(_, value)| value.clone())
+    }
+
+    #[inline(never)]
+    fn reference(&mut self, parts: &'a [Part<'a>], span: &'a str, context: Context<'a>) -> Result<Object<'a>> {
+        let (object, rest) = match self.index_named(parts[0].name, context) {
+            Some(value) => (value, parts),
+            None => self.named_object(parts, span, context)?,
+        };
+        match self.reach(object, rest, span, context)? {
+            Object::Unset => Err(self.error(span, format!("`{span}` has no value here")).hint(
+                "a function must assign a variable before it reads it, and a conditional component may be absent",
+            )),
+            object => Ok(object),
+        }
+    }
+
+    /// The first object along a dotted name, and the parts from the one that names it.
+    fn named_object(
+        &mut self,
+        mut parts: &'a [Part<'a>],
+        span: &'a str,
+        context: Context<'a>,
+    ) -> Result<(Object<'a>, &'a [Part<'a>])> {
+        let first = parts[0].name;
+        let mut entity = match self.find_first(first, context.scope, span.starts_with('.'))? {
+            Some(entity) => entity,
+            None if first == "time" => return Ok((Object::real(self.flat.graph.symbol(Symbol::Time)), parts)),
+            None => return Err(self.unknown(first, context.scope, &["time"])),
+        };
+        loop {
+            let object = match entity {
+                Entity::Component(component) => self.value_of(component, parts[0].name)?,
+                Entity::Library(Item::Constant(value)) => Object::real(self.flat.graph.constant(value)),
+                Entity::Literal(number) => Object::Scalar(self.flat.graph.constant(number as f64), Kind::Enumeration),
+                _ if parts.len() > 1 && parts[0].subscripts.is_empty() => {
+                    entity = self.descend(entity, parts[0].name, parts[1].name)?;
+                    parts = &parts[1..];
+                    continue;
+                }
+                Entity::Class(class) if !class.class.literals.is_empty() => {
+                    let literal = |number| Object::Scalar(self.flat.graph.constant(number as f64), Kind::Enumeration);
+                    let literals = (1..=class.class.literals.len()).map(literal).collect();
+                    self.array(literals, span)?
+                }
+                _ => return Err(self.error(span, format!("`{span}` is a class or a function, not a value"))),
+            };
+            return Ok((object, parts));
+        }
+    }
+
+    /// Applies the subscripts of the first part to `object`, then the other parts.
+    fn reach(
+        &mut self,
+        mut object: Object<'a>,
+        parts: &'a [Part<'a>],
+        span: &'a str,
+        context: Context<'a>,
+    ) -> Result<Object<'a>> {
+        for (position, part) in parts.iter().enumerate() {
+            if position > 0 && object.items().is_some() && !part.subscripts.is_empty() {
+                // In `cell.T[1]` the subscript is each cell's own.
+                let members = self.map(&object, span, &mut |this, item| {
+                    let member = this.member(item, part.name, part.name)?;
+                    this.deeper(2, span, |this| this.reach(member, &parts[position..], span, context))
+                })?;
+                return self.array(members.items().unwrap_or_default().to_vec(), span);
+            } else if position > 0 {
+                object = self.member(&object, part.name, part.name)?;
+            }
+            if !part.subscripts.is_empty() {
+                let subscripts = self.subscripts(&object, part, context)?;
+                object = self.take(&object, &subscripts, span)?;
+            }
+        }
+        Ok(object)
+    }
+
+    /// The subscripts of one part of a name, checked against the array.
+    pub fn subscripts(
+        &mut self,
+        array: &Object<'a>,
+        part: &'a Part<'a>,
+        context: Context<'a>,
+    ) -> Result<Vec<Subscript>> {
+        let mut sizes = array.sizes();
+        let mut subscripts = Vec::with_capacity(part.subscripts.len());
+        for subscript in &part.subscripts {
+            let span = subscript.span;
+            let Some(size) = sizes.next() else {
+                return Err(self.error(span, format!("too many subscripts: `{}` is {}", part.name, array.describe())));
+            };
+            if matches!(subscript.form, Form::Colon) {
+                self.spend(size, span)?;
+                subscripts.push(Subscript::Slice((0..size).collect()));
+                continue;
+            }
+            let object =
+                self.deeper(1, span, |this| this.evaluate(subscript, Context { end: Some(size), ..context }))?;
+            let position = |object: &Object| match self.whole_number(object, "a subscript", span)? {
+                number if number >= 1.0 && number <= size as f64 => Ok(number as usize - 1),
+                number => {
+                    let message =
+                        format!("subscript {number} is out of range: `{}` is {}", part.name, array.describe());
+                    Err(self.error(span, message))
+                }
+            };
+            subscripts.push(match object {
+                Object::Array(ref items) => Subscript::Slice(items.iter().map(position).collect::<Result<_>>()?),
+                Object::Scalar(expr, Kind::Integer | Kind::Enumeration) if self.flat.graph.value(expr).is_none() => {
+                    Subscript::Varying(expr)
+                }
+                _ => Subscript::One(position(&object)?),
+            });
+        }
+        Ok(subscripts)
+    }
+
+    fn take(&mut self, array: &Object<'a>, subscripts: &[Subscript], span: &str) -> Result<Object<'a>> {
+        let Some((subscript, rest)) = subscripts.split_first() else { return Ok(array.clone()) };
+        let items = self.items_of(array, span)?;
+        match subscript {
+            &Subscript::One(index) => self.take(&items[index], rest, span),
+            Subscript::Slice(indices) => {
+                self.spend(indices.len(), span)?;
+                let taken = indices.iter().map(|&index| self.take(&items[index], rest, span)).collect::<Result<_>>()?;
+                self.array(taken, span)
+            }
+            &Subscript::Varying(number) => {
+                // Out of range there is no number, which the integrator reports.
+                let mut chosen = None;
+                for (index, item) in items.iter().enumerate().rev() {
+                    self.spend(4, span)?;
+                    let item = self.take(item, rest, span)?;
+                    let otherwise = match chosen {
+                        Some(later) => later,
+                        None => self.map(&item, span, &mut |_, _| Ok(Object::Unset))?,
+                    };
+                    let here = self.flat.graph.constant(index as f64 + 1.0);
+                    let here = self.flat.graph.binary(crate::graph::Binary::Equal, number, here);
+                    chosen = Some(self.select(here, &item, &otherwise, span)?);
+                }
+                Ok(chosen.unwrap_or(Object::Unset))
+            }
+        }
+    }
+
+    /// The sizes of an array, which may be one that is still being built.
+    pub fn sizes_of(&mut self, expression: &'a Expression<'a>, context: Context<'a>) -> Result<Vec<usize>> {
+        if let Form::Reference(parts) = &expression.form
+            && let [Part { name, subscripts }] = &parts[..]
+            && subscripts.is_empty()
+            && self.index_named(name, context).is_none()
+            && let Some(Entity::Component(component)) = self.find(name, context.scope)?
+            && let Progress::Building(Some(sizes)) = &self.components[component].progress
+        {
+            return Ok(sizes.clone());
+        }
+        Ok(self.evaluate(expression, context)?.sizes().collect())
+    }
+}

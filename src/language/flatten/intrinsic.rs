@@ -1,0 +1,353 @@
+//! The functions and operators that the language itself has, and those of `Water`.
+
+use std::f64::consts::LOG10_E;
+
+use super::object::Object;
+use super::{Context, Flattener, Phase, array};
+use crate::base::{Error, Result};
+use crate::graph::{Binary, Expr, Symbol, Unary};
+use crate::language::Assertion;
+use crate::language::flat::{Kind, Nature};
+use crate::language::syntax::{Call, Expression};
+use crate::water;
+
+const ELEMENTARY: &[(&str, Unary)] = &[
+    ("abs", Unary::Abs),
+    ("sqrt", Unary::Sqrt),
+    ("exp", Unary::Exp),
+    ("log", Unary::Ln),
+    ("sin", Unary::Sin),
+    ("cos", Unary::Cos),
+    ("tan", Unary::Tan),
+    ("asin", Unary::Asin),
+    ("acos", Unary::Acos),
+    ("atan", Unary::Atan),
+    ("sinh", Unary::Sinh),
+    ("cosh", Unary::Cosh),
+    ("tanh", Unary::Tanh),
+];
+
+/// The other functions of scalars, with the names of their arguments.
+const OTHERS: &[(&str, &[&str])] = &[
+    ("der", &["expr"]),
+    ("noEvent", &["expr"]),
+    ("smooth", &["p", "expr"]),
+    ("homotopy", &["actual", "simplified"]),
+    ("semiLinear", &["x", "k_positive", "k_negative"]),
+    ("log10", &["u"]),
+    ("atan2", &["u1", "u2"]),
+    ("sign", &["v"]),
+    ("floor", &["x"]),
+    ("ceil", &["x"]),
+    ("integer", &["x"]),
+    ("Integer", &["e"]),
+    ("div", &["x", "y"]),
+    ("mod", &["x", "y"]),
+    ("rem", &["x", "y"]),
+];
+
+/// What to write in place of an operator outside the subset.
+fn instead_of(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "delay" | "spatialDistribution" => {
+            "write a chain of lags, `der(z[i]) = n/T*(z[i - 1] - z[i])`, or shift the column in the data"
+        }
+        "pre" | "edge" | "change" | "reinit" | "sample" | "previous" | "hold" | "Clock" => {
+            "write a switch with `if`; what is sampled or remembered can come from the data, as an `input`"
+        }
+        "initial" => "write what holds at the start as an `initial equation`",
+        "terminal" | "terminate" => "a run ends with its data, or at the study's `to`",
+        "inStream" | "actualStream" | "cardinality" => "write the balance at the junction as equations",
+        _ => return None,
+    })
+}
+
+impl<'a> Flattener<'a> {
+    pub fn intrinsic(&mut self, name: &'a str, call: &'a Call<'a>, mut context: Context<'a>) -> Result<Object<'a>> {
+        let span = call.span;
+        if let Some(&(_, least, most)) = array::FUNCTIONS.iter().find(|(known, ..)| *known == name) {
+            if !call.named.is_empty() || !(least..=most).contains(&call.positional.len()) {
+                return Err(self.wrong_count(call, least, most));
+            }
+            return self.array_function(name, call, context);
+        }
+        let names = match OTHERS.iter().find(|(known, _)| *known == name) {
+            Some(&(_, names)) => names,
+            None if ELEMENTARY.iter().any(|(known, _)| *known == name) => &["u"],
+            None if name == "String" && !call.positional.is_empty() => return self.quote(&call.positional[0], context),
+            None => return Err(self.unknown_function(name, context)),
+        };
+        let mut arguments = self.arguments(call, names, names.len())?;
+        match name {
+            "noEvent" => context.occasion.events = false,
+            "homotopy" => arguments.truncate(1),
+            _ => {}
+        }
+        let mut objects = Vec::with_capacity(arguments.len());
+        for argument in arguments.into_iter().flatten() {
+            objects.push(self.evaluate(argument, context)?);
+        }
+        self.apply(name, &objects, span, context)
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, name: &str, objects: &[Object<'a>], span: &'a str, context: Context<'a>) -> Result<Object<'a>> {
+        match (name, objects) {
+            ("noEvent" | "smooth" | "homotopy", [.., last]) => Ok(last.clone()),
+            ("semiLinear", [x, above, below]) => {
+                let mut side = |op, slope| {
+                    self.pairwise(x, slope, span, &mut |this, x, slope| {
+                        let part = this.arithmetic(op, x, &Object::real(Expr::ZERO), span)?;
+                        this.arithmetic(Binary::Mul, &part, slope, span)
+                    })
+                };
+                let (above, below) = (side(Binary::Max, above)?, side(Binary::Min, below)?);
+                self.pairwise(&above, &below, span, &mut |this, a, b| this.arithmetic(Binary::Add, a, b, span))
+            }
+            (_, [a, b]) => self.pairwise(a, b, span, &mut |this, a, b| this.of_two(name, a, b, span, context)),
+            _ => self.map(&objects[0], span, &mut |this, a| this.of_one(name, a, span, context)),
+        }
+    }
+
+    #[cold]
+    fn unknown_function(&self, name: &'a str, context: Context<'a>) -> Error {
+        if let Some(instead) = instead_of(name) {
+            return self.unsupported(name, &format!("`{name}`"), instead);
+        }
+        self.unknown(name, context.scope, &names().collect::<Vec<_>>())
+    }
+
+    #[cold]
+    pub fn wrong_count(&self, call: &Call, least: usize, most: usize) -> Error {
+        let wanted = match most {
+            1 if least == 1 => "1 argument".into(),
+            usize::MAX => format!("at least {least} arguments"),
+            _ if most == least => format!("{least} arguments"),
+            _ => format!("{least} to {most} arguments"),
+        };
+        let given = call.positional.len() + call.named.len();
+        self.error(call.span, format!("`{}` takes {wanted}, but is given {given}", call.function.span))
+    }
+
+    /// The arguments of a call in the order of `names`, of which the first `required` must be there.
+    pub fn arguments(
+        &self,
+        call: &'a Call<'a>,
+        names: &[&str],
+        required: usize,
+    ) -> Result<Vec<Option<&'a Expression<'a>>>> {
+        let mut arguments: Vec<_> = call.positional.iter().map(Some).collect();
+        arguments.resize(arguments.len().max(names.len()), None);
+        for (name, value) in &call.named {
+            let Some(position) = names.iter().position(|known| known == name) else {
+                let error = self.error(name, format!("`{}` has no input `{name}`", call.function.span));
+                return Err(error.suggest(name, names.iter().copied()));
+            };
+            if arguments[position].replace(value).is_some() {
+                return Err(self.error(name, format!("`{name}` is given twice")));
+            }
+        }
+        if arguments.len() > names.len() || arguments[..required].iter().any(Option::is_none) {
+            return Err(self.wrong_count(call, if required > 0 { required } else { names.len() }, names.len()));
+        }
+        Ok(arguments)
+    }
+
+    fn of_one(&mut self, name: &str, object: &Object<'a>, span: &'a str, context: Context<'a>) -> Result<Object<'a>> {
+        if let ("Integer", &Object::Scalar(number, Kind::Enumeration)) = (name, object) {
+            return Ok(Object::Scalar(number, Kind::Integer));
+        }
+        let (x, kind) = self.number(object, span)?;
+        let graph = &mut self.flat.graph;
+        if let Some(&(_, op)) = ELEMENTARY.iter().find(|(known, _)| *known == name) {
+            return Ok(Object::Scalar(graph.unary(op, x), if op == Unary::Abs { kind } else { Kind::Real }));
+        }
+        Ok(match name {
+            "log10" => Object::real(match graph.value(x) {
+                Some(value) => graph.constant(value.log10()),
+                None => {
+                    let natural = graph.unary(Unary::Ln, x);
+                    graph.scale(LOG10_E, natural)
+                }
+            }),
+            "sign" => {
+                let (above, below) =
+                    (graph.binary(Binary::Less, Expr::ZERO, x), graph.binary(Binary::Less, x, Expr::ZERO));
+                let sign = graph.sub(above, below);
+                self.record_switch(above, false, span);
+                self.record_switch(below, false, span);
+                Object::Scalar(sign, Kind::Integer)
+            }
+            "floor" => Object::real(self.floor(x, span, context)),
+            "integer" => Object::Scalar(self.floor(x, span, context), Kind::Integer),
+            "ceil" => Object::real(self.ceil(x, span, context)),
+            "der" if kind == Kind::Real || self.flat.graph.value(x).is_some() => {
+                Object::real(self.differentiate(x, span, context)?)
+            }
+            "der" => return Err(self.error(span, "an Integer has no derivative").hint("declare it `Real`")),
+            _ => return Err(self.mismatch("an enumeration", object, span).hint("`integer(x)` rounds a number down")),
+        })
+    }
+
+    fn floor(&mut self, x: Expr, span: &str, context: Context<'a>) -> Expr {
+        let floor = self.flat.graph.unary(Unary::Floor, x);
+        self.switch(floor, span, context);
+        floor
+    }
+
+    fn ceil(&mut self, x: Expr, span: &str, context: Context<'a>) -> Expr {
+        let negative = self.flat.graph.neg(x);
+        let floor = self.floor(negative, span, context);
+        self.flat.graph.neg(floor)
+    }
+
+    fn of_two(&mut self, name: &str, a: &Object, b: &Object, span: &str, context: Context<'a>) -> Result<Object<'a>> {
+        if name == "atan2" {
+            return self.arithmetic(Binary::Atan2, a, b, span);
+        }
+        let ((x, x_kind), (y, y_kind)) = (self.number(a, span)?, self.number(b, span)?);
+        let ratio = self.flat.graph.div(x, y);
+        let mut quotient = self.floor(ratio, span, context);
+        if name != "mod" {
+            // Towards zero: the floor of a positive ratio, and the ceiling of a negative one.
+            let ceiling = self.ceil(ratio, span, context);
+            let graph = &mut self.flat.graph;
+            let (above, below) =
+                (graph.binary(Binary::Max, quotient, Expr::ZERO), graph.binary(Binary::Min, ceiling, Expr::ZERO));
+            quotient = graph.add(above, below);
+        }
+        let multiple = self.flat.graph.mul(quotient, y);
+        let result = if name == "div" { quotient } else { self.flat.graph.sub(x, multiple) };
+        Ok(Object::Scalar(result, if x_kind == y_kind { x_kind } else { Kind::Real }))
+    }
+
+    /// The derivative in time, by the chain rule.
+    fn differentiate(&mut self, expr: Expr, span: &str, context: Context<'a>) -> Result<Expr> {
+        if context.occasion.call.is_some() {
+            return Err(self.error(span, "a function cannot use `der`").hint("hand the derivative in as an input"));
+        }
+        let slopes = match self.flat.scalar_of(expr) {
+            Some(scalar) => vec![(scalar + 1, Expr::ONE)],
+            None => {
+                self.spend(50 * self.flat.graph.needed(&[expr]).len(), span)?;
+                let column = |symbol| Some(if let Symbol::Local(scalar) = symbol { scalar as usize + 1 } else { 0 });
+                self.flat.graph.jacobian(&[expr], column).concat()
+            }
+        };
+        let mut total = Expr::ZERO;
+        for (column, slope) in slopes {
+            let rate = match column.checked_sub(1).map(|scalar| (scalar, &self.flat.scalars[scalar])) {
+                None => Expr::ONE,
+                Some((_, scalar)) if scalar.kind != Kind::Real => continue,
+                Some((number, scalar)) => match scalar.nature {
+                    Nature::Variable(_) | Nature::Derivative(_) => {
+                        self.spend(10 + scalar.quantity.name.len() / 8, span)?;
+                        let derivative = self.flat.derivative(number);
+                        self.flat.symbol(derivative)
+                    }
+                    Nature::Input { .. } => {
+                        let what = format!("the derivative of the input `{}`", scalar.quantity.name);
+                        let instead =
+                            "write a fast lag, `tau*der(z) = u - z`, and use `der(z)`, or make it an input too";
+                        return Err(self.unsupported(span, &what, instead));
+                    }
+                    _ => continue,
+                },
+            };
+            let term = self.flat.graph.mul(slope, rate);
+            total = self.flat.graph.add(total, term);
+        }
+        Ok(total)
+    }
+
+    /// `String(x)`. A value that varies is named in the text, and quoted beside it if the assertion fails.
+    fn quote(&mut self, argument: &'a Expression<'a>, context: Context<'a>) -> Result<Object<'a>> {
+        let object = self.evaluate(argument, context)?;
+        let Object::Scalar(expr, _) = object else { return Err(self.mismatch("a number", &object, argument.span)) };
+        self.spend(argument.span.len(), argument.span)?;
+        if let Some(value) = self.flat.graph.value(expr) {
+            return Ok(Object::Text(value.to_string().into()));
+        }
+        self.quoted.push((argument.span.into(), expr, String::new()));
+        Ok(Object::Text(format!("`{}`", argument.span).into()))
+    }
+
+    pub fn assert(&mut self, call: &'a Call<'a>, mut context: Context<'a>) -> Result<()> {
+        let [Some(condition), Some(message), level] = self.arguments(call, &["condition", "message", "level"], 2)?[..]
+        else {
+            return Ok(());
+        };
+        let guard = context.occasion.guard;
+        let phase = std::mem::replace(&mut context.occasion.phase, Phase::Guess);
+        let holds = self.condition(condition, context)?;
+        if holds == Expr::ONE || phase == Phase::Guess {
+            return Ok(());
+        }
+        self.quoted.clear();
+        let message = match self.evaluate(message, context)? {
+            Object::Text(text) => text.to_string(),
+            other => return Err(self.mismatch("a string", &other, message.span)),
+        };
+        if (holds, guard) == (Expr::ZERO, Expr::ONE) && !level.is_some_and(|level| level.span.ends_with("warning")) {
+            return Err(self.error(condition.span, format!("this assertion fails: {message}")));
+        }
+        self.spend(30 + message.len() / 4, call.span)?;
+        let owner = &self.instances[self.scopes[context.scope].instance].name;
+        let message = if owner.is_empty() { message } else { format!("{message} (in `{owner}`)") };
+        let (shown, place) = (std::mem::take(&mut self.quoted), self.place(call.span));
+        self.require(Assertion { holds, message, fatal: false, shown, place }, guard, phase);
+        Ok(())
+    }
+
+    /// Records an assertion that need hold only where `guard` does.
+    fn require(&mut self, mut assertion: Assertion, guard: Expr, phase: Phase) {
+        assertion.holds = self.flat.graph.select(guard, assertion.holds, Expr::ONE);
+        // Assertions are checked all along a run, and what is said of the start alone would not hold there.
+        let lasts = |symbol: &Symbol| matches!(self.nature(*symbol), Some(Nature::Free(..) | Nature::Unfixed));
+        if phase == Phase::Running || self.flat.graph.symbols(&[assertion.holds]).iter().all(lasts) {
+            self.flat.assertions.push(assertion);
+        }
+    }
+
+    #[inline(never)]
+    pub fn water(&mut self, function: water::Function, call: &'a Call<'a>, context: Context<'a>) -> Result<Object<'a>> {
+        let mut objects = Vec::new();
+        for argument in self.arguments(call, function.arguments(), 2)?.into_iter().flatten() {
+            objects.push(self.evaluate(argument, context)?);
+        }
+        let (span, occasion) = (call.span, context.occasion);
+        self.pairwise(&objects[0], &objects[1], span, &mut |this, p, second| {
+            let arguments = [this.number(p, span)?.0, this.number(second, span)?.0];
+            this.spend(30, span)?;
+            let state = |guard| (guard, arguments[0], arguments[1], function == water::Function::Enthalpy);
+            let known = this.checked.contains(&state(Expr::ONE)) || this.checked.contains(&state(occasion.guard));
+            if !known && occasion.phase != Phase::Guess {
+                this.spend(200, span)?;
+                if occasion.phase == Phase::Running {
+                    this.checked.insert(state(occasion.guard));
+                }
+                for water::Check { holds, message, shown } in function.checks(&mut this.flat.graph, &arguments) {
+                    let place = this.place(occasion.call.unwrap_or(span));
+                    if (holds, occasion.guard) == (Expr::ZERO, Expr::ONE) {
+                        return Err(Error::input(message).at(place));
+                    }
+                    this.require(
+                        Assertion { holds, message, fatal: true, shown, place },
+                        occasion.guard,
+                        occasion.phase,
+                    );
+                }
+            }
+            Ok(Object::real(function.build(&mut this.flat.graph, &arguments)))
+        })
+    }
+}
+
+pub fn exists(name: &str) -> bool {
+    names().any(|known| known == name)
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    let scalar = ELEMENTARY.iter().map(|&(name, _)| name).chain(OTHERS.iter().map(|&(name, _)| name));
+    scalar.chain(array::FUNCTIONS.iter().map(|&(name, ..)| name))
+}

@@ -1,0 +1,231 @@
+//! What the study says of a declaration: `Options::set` and `Options::free`, by the name of the array that they touch.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::component::Primitive;
+use super::instance::Pick;
+use super::object::describe_sizes;
+use crate::base::{Error, Result};
+use crate::language::flat::{Flat, Kind, Nature};
+use crate::language::{Options, Value};
+
+/// One reading of a name in the options.
+#[derive(Clone)]
+struct Entry {
+    /// Its place in the options.
+    position: usize,
+    /// The subscripts at the end of the name.
+    subscripts: Vec<usize>,
+    /// It ended in `.start`.
+    start: bool,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: FxHashMap<String, Vec<Entry>>,
+    used: Vec<bool>,
+}
+
+impl Table {
+    fn new<'n>(names: impl Iterator<Item = &'n str>) -> Self {
+        let mut table = Self::default();
+        for (position, name) in names.enumerate() {
+            let name = bare(name);
+            // `pulse.start` may also be a parameter of that name.
+            for (name, start) in
+                name.strip_suffix(".start").map(|name| (name, true)).into_iter().chain([(&*name, false)])
+            {
+                let split = name.strip_suffix(']').and_then(|name| {
+                    let (array, subscripts) = name.rsplit_once('[')?;
+                    Some((array, subscripts.split(',').map(|number| number.parse().ok()).collect::<Option<_>>()?))
+                });
+                let (array, subscripts) = split.unwrap_or((name, Vec::new()));
+                table.entries.entry(array.into()).or_default().push(Entry { position, subscripts, start });
+            }
+            table.used.push(false);
+        }
+        table
+    }
+
+    /// The entries for a declaration, in order. `cell.k` stands for `cell[1].k` and all its like.
+    fn find(&self, name: &str) -> Vec<Entry> {
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
+        let name = bare(name);
+        let mut found = self.entries.get(&name).cloned().unwrap_or_default();
+        if name.contains('[') {
+            found.extend(self.entries.get(&without_subscripts(&name)).into_iter().flatten().cloned());
+            found.sort_by_key(|entry| entry.position);
+        }
+        found
+    }
+}
+
+/// A name without the spaces and quotes that a study may leave out or add.
+fn bare(name: &str) -> String {
+    name.chars().filter(|&letter| letter != '\'' && !letter.is_whitespace()).collect()
+}
+
+fn without_subscripts(name: &str) -> String {
+    name.split('[').map(|piece| piece.split_once(']').map_or(piece, |(_, rest)| rest)).collect()
+}
+
+fn sizes_of(value: &Value) -> Vec<usize> {
+    fn items(value: &Value) -> Option<&[Value]> {
+        if let Value::Array(items) = value { Some(items) } else { None }
+    }
+    std::iter::successors(items(value), |list| items(list.first()?)).map(<[Value]>::len).collect()
+}
+
+pub struct Settings<'a> {
+    options: &'a Options,
+    set: Table,
+    free: Table,
+}
+
+impl<'a> Settings<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        let set = Table::new(options.set.iter().map(|(name, _)| name.as_str()));
+        Self { options, set, free: Table::new(options.free.iter().map(String::as_str)) }
+    }
+
+    /// The sizes of the value that the study gives to the whole of a declaration with `rank` dimensions, which lies in
+    /// `outer` dimensions of instances.
+    pub fn sizes(&self, name: &str, outer: usize, rank: usize) -> Option<Vec<usize>> {
+        let entry = self.set.find(name).into_iter().rfind(|entry| entry.subscripts.is_empty() && !entry.start)?;
+        let sizes = sizes_of(&self.options.set[entry.position].1);
+        Some(sizes[sizes.len().saturating_sub(rank).min(outer)..].to_vec())
+    }
+
+    /// For each element of a declaration, the value that the study sets, and the name that it uses.
+    pub fn values(
+        &mut self,
+        primitive: &Primitive,
+        picks: &[Pick],
+        start: bool,
+    ) -> Result<Vec<Option<(f64, &'a str)>>> {
+        let mut values = vec![None; primitive.scalars().len()];
+        for entry in self.set.find(&primitive.name).into_iter().filter(|entry| start || !entry.start) {
+            let (name, whole) = &self.options.set[entry.position];
+            let (range, sizes) = part(primitive, &entry, name)?;
+            let surplus = sizes_of(whole).len().saturating_sub(sizes.len()).min(picks.len());
+            let mut value = whole;
+            for pick in &picks[picks.len() - surplus..] {
+                match value {
+                    Value::Array(items) if items.len() == pick.size => value = &items[pick.index],
+                    _ => {
+                        return Err(Error::input(format!("`{name}` needs a value for each of {} instances", pick.size)));
+                    }
+                }
+            }
+            let mut numbers = Vec::new();
+            if !gather(value, if matches!(value, Value::Array(_)) { sizes } else { &[] }, &mut numbers) {
+                let (wanted, found) = (describe_sizes(sizes), describe_sizes(&sizes_of(value)));
+                let found = if found == wanted { "rows of different lengths".into() } else { found };
+                return Err(Error::input(format!("`{name}` is {wanted}, but is set to {found}")));
+            }
+            for (slot, number) in values[range].iter_mut().zip(numbers.into_iter().cycle()) {
+                *slot = Some((number_for(primitive.kind, number, name)?, name.as_str()));
+            }
+            self.set.used[entry.position] = true;
+        }
+        Ok(values)
+    }
+
+    /// For each element of a declaration, the place in `Options::free` of the first name that frees it.
+    pub fn freed(&mut self, primitive: &Primitive) -> Result<Vec<Option<usize>>> {
+        let mut positions = vec![None; primitive.scalars().len()];
+        for entry in self.free.find(&primitive.name).into_iter().rev().filter(|entry| !entry.start) {
+            let name = &self.options.free[entry.position];
+            if primitive.kind != Kind::Real {
+                let error = Error::input(format!("`{name}` cannot be estimated: it is not a Real"));
+                return Err(error.hint("set each of its values in turn, and compare the fits"));
+            }
+            positions[part(primitive, &entry, name)?.0].fill(Some(entry.position));
+            self.free.used[entry.position] = true;
+        }
+        Ok(positions)
+    }
+
+    /// Fails if the study sets or frees something that cannot be, because it is `what`.
+    pub fn refuse(&self, name: &str, what: &str) -> Result<()> {
+        let (name, verb) = match (self.free.find(name).first(), self.set.find(name).first()) {
+            (Some(entry), _) => (&self.options.free[entry.position], "estimated"),
+            (_, Some(entry)) => (&self.options.set[entry.position].0, "set"),
+            _ => return Ok(()),
+        };
+        let error = Error::input(format!("`{name}` cannot be {verb}: it is {what}"));
+        Err(error.hint("declare it as a plain `parameter Real`, or name the parameters that it follows from"))
+    }
+
+    pub fn check_all_used(&self, flat: &Flat) -> Result<()> {
+        let names = |wanted: fn(Nature) -> bool| {
+            let scalars = flat.scalars.iter().filter(move |scalar| wanted(scalar.nature));
+            scalars.flat_map(|scalar| {
+                let name = scalar.quantity.name.as_str();
+                [name, name.rsplit_once('[').filter(|_| name.ends_with(']')).map_or(name, |(array, _)| array)]
+            })
+        };
+        if let Some(unused) = self.free.used.iter().position(|used| !used) {
+            let name = &self.options.free[unused];
+            let error = Error::input(format!("`{name}` is not a parameter of `{}`", flat.name));
+            if names(|_| true).any(|known| known == name.trim_end_matches(".start")) {
+                return Err(error.hint("it varies in time; a state's first value is estimated unless it is `fixed`"));
+            }
+            return Err(error.suggest(name, names(|nature| matches!(nature, Nature::Parameter(_) | Nature::Free(..)))));
+        }
+        if let Some(unused) = self.set.used.iter().position(|used| !used) {
+            let name = &self.options.set[unused].0;
+            let error = Error::input(format!("`{name}` is not a parameter, input or state of `{}`", flat.name));
+            return Err(error.suggest(name, names(|_| true)));
+        }
+        Ok(())
+    }
+}
+
+/// The elements that an entry names, and their sizes.
+fn part<'p>(primitive: &'p Primitive, entry: &Entry, name: &str) -> Result<(Range<usize>, &'p [usize])> {
+    let sizes = &primitive.sizes;
+    let inside = |(subscript, size): (&usize, &usize)| (1..=*size).contains(subscript);
+    if entry.subscripts.len() > sizes.len() || !entry.subscripts.iter().zip(sizes).all(inside) {
+        return Err(Error::input(format!(
+            "`{name}` does not exist: `{}` is {}",
+            primitive.name,
+            describe_sizes(sizes)
+        )));
+    }
+    let rest = &sizes[entry.subscripts.len()..];
+    let count: usize = rest.iter().product();
+    let block = entry.subscripts.iter().zip(sizes).fold(0, |block, (subscript, size)| block * size + subscript - 1);
+    Ok((block * count..(block + 1) * count, rest))
+}
+
+/// Collects the elements of `value`, and says whether it has these sizes.
+fn gather<'v>(value: &'v Value, sizes: &[usize], elements: &mut Vec<&'v Value>) -> bool {
+    match (value, sizes) {
+        (Value::Array(items), [size, rest @ ..]) => {
+            items.len() == *size && items.iter().all(|item| gather(item, rest, elements))
+        }
+        (Value::Array(_), []) | (_, [_, ..]) => false,
+        (_, []) => {
+            elements.push(value);
+            true
+        }
+    }
+}
+
+fn number_for(kind: Kind, value: &Value, name: &str) -> Result<f64> {
+    let wanted = match (kind, value) {
+        (Kind::Boolean, &Value::Boolean(truth)) => return Ok(f64::from(truth)),
+        (Kind::Boolean, &Value::Number(number @ (0.0 | 1.0))) => return Ok(number),
+        (Kind::Real, &Value::Number(number)) if number.is_finite() => return Ok(number),
+        (Kind::Integer | Kind::Enumeration, &Value::Number(number)) if number.fract() == 0.0 => return Ok(number),
+        (Kind::Boolean, _) => "`true` or `false`",
+        (Kind::Real, _) => "a finite number",
+        (Kind::Integer | Kind::Enumeration, _) => "a whole number",
+    };
+    Err(Error::input(format!("`{name}` must be set to {wanted}")))
+}

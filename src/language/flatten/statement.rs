@@ -1,0 +1,272 @@
+//! Runs statements on symbols. Where a condition is not known, both branches run and their results are merged.
+
+use std::rc::Rc;
+
+use super::expression::Subscript;
+use super::instance::{ComponentId, Progress};
+use super::lookup::Entity;
+use super::object::{Object, same_sort};
+use super::{Context, Flattener};
+use crate::base::Result;
+use crate::graph::Expr;
+use crate::language::syntax::{Action, Clause, Expression, Form};
+
+/// The variables that an algorithm may assign, and the conditions under which it has left its loop or ended.
+pub struct Frame {
+    /// In ascending order.
+    pub variables: Vec<ComponentId>,
+    broken: Expr,
+    returned: Expr,
+}
+
+impl Frame {
+    pub fn new(variables: Vec<ComponentId>) -> Self {
+        Self { variables, broken: Expr::ZERO, returned: Expr::ZERO }
+    }
+}
+
+/// The values of a frame's variables, then its two conditions.
+type Snapshot<'a> = Vec<Object<'a>>;
+
+/// One step from a variable towards the part of it that is assigned.
+enum Step<'a> {
+    Field(&'a str),
+    Elements(Subscript),
+}
+
+impl<'a> Flattener<'a> {
+    pub fn run(&mut self, statements: &'a [Clause<'a>], frame: &mut Frame, mut context: Context<'a>) -> Result<()> {
+        let mut skipped = Vec::new();
+        for statement in statements {
+            match self.flat.graph.or(frame.returned, frame.broken) {
+                Expr::ONE => break,
+                Expr::ZERO => {}
+                // The rest is the branch in which it has not stopped.
+                stopped => {
+                    skipped.push((stopped, self.snapshot(frame, statement.span)?));
+                    (frame.returned, frame.broken) = (Expr::ZERO, Expr::ZERO);
+                    self.split(&mut context, stopped);
+                }
+            }
+            self.spend(1, statement.span)?;
+            self.deeper(2, statement.span, |this| this.step(statement, frame, context))?;
+        }
+        self.merge(skipped, frame, statements.first().map_or("", |first| first.span))
+    }
+
+    fn step(&mut self, statement: &'a Clause<'a>, frame: &mut Frame, context: Context<'a>) -> Result<()> {
+        let span = statement.span;
+        match &statement.action {
+            Action::Equal(left, right) => {
+                for (target, value) in self.receivers(left, right, context)? {
+                    self.assign(target, value, frame, context)?;
+                }
+            }
+            Action::Call(call) => drop(self.call(call, context)?),
+            Action::If(branches, otherwise) => self.run_branches(branches, otherwise, span, frame, context)?,
+            Action::For(index, body) => {
+                self.for_each(index, context, &mut |this| this.run_once(body, frame, context))?;
+                frame.broken = Expr::ZERO;
+            }
+            Action::While(condition, body) => {
+                loop {
+                    let holds = self.condition(condition, context)?;
+                    let role = "the number of rounds of a `while` loop";
+                    let hint = "loop a fixed number of times with `for`, or write the equation that it solves";
+                    let holds = self.structural(holds, role, condition.span).map_err(|error| error.hint(hint))?;
+                    if holds == 0.0 || !self.run_once(body, frame, context)? {
+                        break;
+                    }
+                }
+                frame.broken = Expr::ZERO;
+            }
+            Action::Break => frame.broken = Expr::ONE,
+            Action::Return => frame.returned = Expr::ONE,
+        }
+        Ok(())
+    }
+
+    /// Runs the body of a loop, and says whether the loop may go on.
+    fn run_once(&mut self, body: &'a [Clause<'a>], frame: &mut Frame, context: Context<'a>) -> Result<bool> {
+        self.run(body, frame, context)?;
+        Ok(frame.broken != Expr::ONE && frame.returned != Expr::ONE)
+    }
+
+    #[inline(never)]
+    fn run_branches(
+        &mut self,
+        branches: &'a [(Expression<'a>, Vec<Clause<'a>>)],
+        mut otherwise: &'a [Clause<'a>],
+        span: &str,
+        frame: &mut Frame,
+        mut context: Context<'a>,
+    ) -> Result<()> {
+        let mut open = Vec::new();
+        for (condition, body) in branches {
+            match self.condition(condition, context)? {
+                Expr::ZERO => {}
+                Expr::ONE => {
+                    otherwise = body;
+                    break;
+                }
+                condition => {
+                    let before = self.snapshot(frame, span)?;
+                    let taken = self.split(&mut context, condition);
+                    self.run(body, frame, taken)?;
+                    open.push((condition, self.snapshot(frame, span)?));
+                    self.restore(before, frame);
+                }
+            }
+        }
+        self.run(otherwise, frame, context)?;
+        self.merge(open, frame, span)
+    }
+
+    fn snapshot(&mut self, frame: &Frame, span: &str) -> Result<Snapshot<'a>> {
+        self.spend(4 + 2 * frame.variables.len(), span)?;
+        let values = frame.variables.iter().map(|&variable| self.value_of(variable, span));
+        values.chain([frame.broken, frame.returned].map(|condition| Ok(Object::boolean(condition)))).collect()
+    }
+
+    fn restore(&mut self, snapshot: Snapshot<'a>, frame: &mut Frame) {
+        if let [.., Object::Scalar(broken, _), Object::Scalar(returned, _)] = snapshot[..] {
+            (frame.broken, frame.returned) = (broken, returned);
+        }
+        for (&variable, value) in frame.variables.iter().zip(snapshot) {
+            self.components[variable].progress = Progress::Built(value);
+        }
+    }
+
+    /// Makes each variable that of the first branch whose condition holds, or else what it is now.
+    fn merge(&mut self, branches: Vec<(Expr, Snapshot<'a>)>, frame: &mut Frame, span: &str) -> Result<()> {
+        for (condition, taken) in branches.into_iter().rev() {
+            let now = self.snapshot(frame, span)?;
+            let merged =
+                taken.iter().zip(&now).map(|(a, b)| self.select(condition, a, b, span)).collect::<Result<_>>()?;
+            self.restore(merged, frame);
+        }
+        Ok(())
+    }
+
+    /// The left side with the value of the right, or each item of a list in brackets with an output of the call.
+    pub fn receivers(
+        &mut self,
+        left: &'a Expression<'a>,
+        right: &'a Expression<'a>,
+        context: Context<'a>,
+    ) -> Result<Vec<(&'a Expression<'a>, Object<'a>)>> {
+        let (Form::Tuple(targets), Form::Call(call)) = (&left.form, &right.form) else {
+            return Ok(vec![(left, self.evaluate(right, context)?)]);
+        };
+        let outputs = self.call(call, context)?;
+        if outputs.len() < targets.len() {
+            let message = format!("`{}` has {} outputs, not {}", call.function.span, outputs.len(), targets.len());
+            return Err(self.error(left.span, message));
+        }
+        Ok(targets.iter().zip(outputs).filter_map(|(target, output)| Some((target.as_ref()?, output))).collect())
+    }
+
+    /// The component that an assignment goes to.
+    pub fn assigned(&mut self, target: &'a Expression<'a>, context: Context<'a>) -> Result<ComponentId> {
+        let Form::Reference(parts) = &target.form else {
+            return Err(self.error(target.span, "only a variable can be assigned"));
+        };
+        let name = parts[0].name;
+        match (self.index_named(name, context), self.find(name, context.scope)?) {
+            (None, Some(Entity::Component(component))) => Ok(component),
+            (None, None) => Err(self.unknown(name, context.scope, &[])),
+            _ => Err(self.error(name, format!("`{name}` cannot be assigned"))),
+        }
+    }
+
+    #[inline(never)]
+    fn assign(
+        &mut self,
+        target: &'a Expression<'a>,
+        value: Object<'a>,
+        frame: &Frame,
+        context: Context<'a>,
+    ) -> Result<()> {
+        let (variable, span) = (self.assigned(target, context)?, target.span);
+        let (Form::Reference(parts), Ok(_)) = (&target.form, frame.variables.binary_search(&variable)) else {
+            let error = self.error(span, format!("`{span}` cannot be assigned"));
+            return Err(error.hint("copy an input or a constant to a `protected` variable first"));
+        };
+        let mut steps = Vec::new();
+        let mut part_of = self.value_of(variable, span)?;
+        for (position, part) in parts.iter().enumerate() {
+            if position > 0 {
+                part_of = self.member(&part_of, part.name, part.name)?;
+                steps.push(Step::Field(part.name));
+            }
+            for subscript in self.subscripts(&part_of, part, context)? {
+                part_of = part_of.items().and_then(<[Object]>::first).cloned().unwrap_or(Object::Unset);
+                steps.push(Step::Elements(subscript));
+            }
+        }
+        drop(part_of);
+        // The value is taken out, so that an array is changed in place.
+        let Progress::Built(mut whole) = std::mem::replace(&mut self.components[variable].progress, Progress::Pending)
+        else {
+            return Ok(());
+        };
+        let resizable = steps.is_empty() && self.type_of(variable)?.has_open_size();
+        if resizable && value.rank() > 0 {
+            whole = value;
+        } else {
+            self.store(&mut whole, &steps, value, span)?;
+        }
+        self.components[variable].progress = Progress::Built(whole);
+        Ok(())
+    }
+
+    fn store(&mut self, whole: &mut Object<'a>, steps: &[Step], value: Object<'a>, span: &str) -> Result<()> {
+        let Some((step, rest)) = steps.split_first() else {
+            self.same_sizes(whole, &value, span)?;
+            if !same_sort(whole.first(), value.first()) {
+                return Err(self.mismatch(&whole.describe(), &value, span));
+            }
+            *whole = self.by_value(&value, span)?;
+            return Ok(());
+        };
+        match (step, whole) {
+            (Step::Field(name), Object::Record(fields)) => {
+                self.spend(fields.len(), span)?;
+                let field = Rc::make_mut(fields).iter_mut().find(|(field, _)| field == name);
+                field.map_or(Ok(()), |(_, field)| self.deeper(1, span, |this| this.store(field, rest, value, span)))
+            }
+            (Step::Elements(subscript), Object::Array(items)) => {
+                self.spend(if Rc::strong_count(items) > 1 { items.len() } else { 1 }, span)?;
+                match subscript {
+                    &Subscript::One(index) => self.store(&mut Rc::make_mut(items)[index], rest, value, span),
+                    Subscript::Slice(indices) if value.items().is_some_and(|values| values.len() == indices.len()) => {
+                        let mut pairs = indices.iter().zip(value.items().unwrap_or_default());
+                        pairs.try_for_each(|(&index, value)| {
+                            self.spend(1, span)?;
+                            self.store(&mut Rc::make_mut(items)[index], rest, value.clone(), span)
+                        })
+                    }
+                    Subscript::Slice(indices) => Err(self.mismatch(&format!("{} values", indices.len()), &value, span)),
+                    &Subscript::Varying(number) => {
+                        Err(self.not_structural(number, "the element that is assigned", span))
+                    }
+                }
+            }
+            _ => Err(self.error(span, "this cannot be assigned in one statement").hint("assign one element at a time")),
+        }
+    }
+
+    /// `object`, with any instance in it as a record whose fields can be assigned.
+    fn by_value(&mut self, object: &Object<'a>, span: &str) -> Result<Object<'a>> {
+        if !matches!(object.first(), Some(Object::Instance(_))) {
+            return Ok(object.clone());
+        }
+        self.map(object, span, &mut |this, instance| {
+            let mut fields = this.fields(instance, span)?;
+            for (_, field) in &mut fields {
+                *field = this.deeper(3, span, |this| this.by_value(field, span))?;
+            }
+            Ok(Object::Record(Rc::new(fields)))
+        })
+    }
+}

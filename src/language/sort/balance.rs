@@ -1,0 +1,130 @@
+//! Says why equations and unknowns cannot be paired.
+
+use super::incidence::{Incidence, Part};
+use super::listing;
+use super::matching::Matching;
+use crate::base::{Error, Result};
+use crate::language::flat::{Equation, Flat, Kind, Nature};
+
+pub fn check(flat: &Flat, incidence: &Incidence, matching: &Matching) -> Result<()> {
+    let unknowns = || (0..flat.scalars.len()).filter(|&scalar| incidence.is_unknown(scalar));
+    let lacking: Vec<_> = unknowns().filter(|&scalar| matching.row_of[scalar].is_none()).collect();
+    let spare: Vec<_> = (0..flat.equations.len()).filter(|&row| matching.scalar_of[row].is_none()).collect();
+    let tally = || format!("{} for {}", count(flat.equations.len(), "equation"), count(unknowns().count(), "unknown"));
+    match (lacking.first(), spare.first()) {
+        (None, None) if flat.equations.is_empty() => {
+            Err(Error::input(format!("`{}` has no variables to compute", flat.name)).at(flat.place.clone()))
+        }
+        (None, None) => Ok(()),
+        (Some(_), None) => Err(too_few(flat, incidence, matching, &lacking, &tally())),
+        (None, Some(&row)) => Err(too_many(flat, incidence, matching, row, &format!("there are {}", tally()))),
+        (Some(&scalar), Some(&row)) => Err(higher_index(flat, incidence, matching, row)
+            .or_else(|| only_in_condition(flat, incidence, scalar, &spare))
+            .unwrap_or_else(|| too_many(flat, incidence, matching, row, &format!("`{}` has none", flat.name(scalar))))),
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// " in `tank`", for an equation of an instance.
+pub fn within(equation: &Equation) -> String {
+    if equation.instance.is_empty() { String::new() } else { format!(" in `{}`", equation.instance) }
+}
+
+/// The distinct places of some equations.
+pub fn places<'e>(equations: impl Iterator<Item = &'e Equation>) -> String {
+    let mut places: Vec<_> = equations.map(|equation| &equation.place).collect();
+    places.dedup_by(|a, b| a == b);
+    let mut lines: Vec<_> = places.into_iter().take(20).map(ToString::to_string).collect();
+    lines.sort_by_key(|line| (line.len(), line.clone()));
+    lines.dedup();
+    listing(lines, "", "and")
+}
+
+fn too_few(flat: &Flat, incidence: &Incidence, matching: &Matching, lacking: &[usize], tally: &str) -> Error {
+    let names = listing(lacking.iter().map(|&scalar| flat.name(scalar)), "`", "and");
+    let verb = if lacking.len() == 1 { "has" } else { "have" };
+    let scalar = lacking[0];
+    let error = Error::input(format!("{names} {verb} no equation: the model has {tally}"));
+    // An equation that holds it may have been meant for it, and then it is that equation's unknown that lacks one.
+    let holds_it = |&row: &usize| incidence.rows[row].iter().any(|edge| edge.scalar == scalar && edge.solvable);
+    let is_implicit =
+        |&row: &usize| !incidence.unknowns(row).any(|edge| edge.alone && Some(edge.scalar) == matching.scalar_of[row]);
+    let others =
+        (0..flat.equations.len()).filter(holds_it).filter(is_implicit).filter_map(|row| matching.scalar_of[row]);
+    let others = others.filter(|&other| !matches!(flat.scalars[other].nature, Nature::Derivative(_)));
+    let others = listing(others.map(|other| flat.name(other)), "`", "or");
+    let others = if others.is_empty() { others } else { format!(" (or for {others})") };
+    let hint = match flat.scalars[scalar].nature {
+        Nature::Derivative(_) => format!("add an equation for it{others}"),
+        _ if flat.name(scalar).contains('.') => {
+            format!("add an equation for it{others}; only an `input` of the model itself is read from the data")
+        }
+        _ => format!("add an equation for it{others}, or declare it a `parameter` or an `input`"),
+    };
+    error.at(flat.scalars[scalar].quantity.place.clone()).hint(hint)
+}
+
+fn too_many(flat: &Flat, incidence: &Incidence, matching: &Matching, row: usize, remark: &str) -> Error {
+    let equation = &flat.equations[row];
+    let rivals = &matching.rivals(incidence, row)[1..];
+    let error = if rivals.is_empty() {
+        Error::input(format!("this equation{} has nothing left to determine, and {remark}", within(equation))).hint(
+            "parameters, inputs and states are known; a state's first value goes in `start` or an `initial equation`",
+        )
+    } else {
+        // Those that set the same variable outright are the likely pair, whatever else they depend on.
+        let left = flat.scalar_of(equation.left).and_then(|scalar| matching.row_of[scalar]);
+        let twin = left.filter(|&other| flat.equations[other].left == equation.left);
+        let rivals = if twin.is_some() { twin.as_slice() } else { rivals };
+        let names = listing(
+            rivals.iter().filter_map(|&row| matching.scalar_of[row]).map(|scalar| flat.name(scalar)),
+            "`",
+            "and",
+        );
+        let places = places(rivals.iter().map(|&row| &flat.equations[row]));
+        Error::input(format!("too many equations determine {names}, and {remark}"))
+            .hint(format!("this one{} clashes with {places}", within(equation)))
+    };
+    error.at(equation.place.clone())
+}
+
+/// The equations would do if states and their derivatives were the same unknowns (Pantelides, SIAM J. Sci. Stat.
+/// Comput. 9, 1988), so one of them ties states to each other.
+fn higher_index(flat: &Flat, incidence: &Incidence, matching: &Matching, row: usize) -> Option<Error> {
+    let rows = 0..flat.equations.len();
+    let highest = |mut scalar: usize| {
+        while incidence.parts[scalar] == Part::State {
+            scalar = flat.scalars[scalar].derivative?;
+        }
+        incidence.is_unknown(scalar).then_some(scalar)
+    };
+    let mut merged = matching.clone();
+    merged.augment(incidence, rows, highest);
+    merged.scalar_of[row]?;
+    let rivals = matching.rivals(incidence, row);
+    let edges = rivals.iter().flat_map(|&row| &incidence.rows[row]);
+    let mut states: Vec<_> =
+        edges.map(|edge| edge.scalar).filter(|&scalar| incidence.parts[scalar] == Part::State).collect();
+    states.sort_unstable();
+    states.dedup();
+    let (noun, equation) = (if states.len() == 1 { "state" } else { "states" }, &flat.equations[row]);
+    let names = listing(states.iter().map(|&state| flat.name(state)), "`", "and");
+    let message =
+        format!("a higher index is not supported: this equation{} constrains the {noun} {names}", within(equation));
+    let hint = "what stands under `der` must be free to move: differentiate the constraint by hand, \
+                or write the balance in fewer states";
+    Some(Error::input(message).at(equation.place.clone()).hint(hint))
+}
+
+fn only_in_condition(flat: &Flat, incidence: &Incidence, scalar: usize, spare: &[usize]) -> Option<Error> {
+    let &row = spare.iter().find(|&&row| incidence.rows[row].iter().any(|edge| edge.scalar == scalar))?;
+    let hint = match flat.scalars[scalar].kind {
+        Kind::Real => "it stands only in a condition or under `floor`, which many values would satisfy",
+        _ => "an Integer or a Boolean must stand alone on one side, with a value of its own type on the other",
+    };
+    let error = Error::input(format!("this equation cannot determine `{}`", flat.name(scalar)));
+    Some(error.at(flat.equations[row].place.clone()).hint(hint))
+}

@@ -1,0 +1,189 @@
+//! The first values of the states: which are left open, which an expression gives, and which take Newton's method.
+
+use rustc_hash::FxHashMap;
+
+use super::assemble::Assembly;
+use super::balance::{places, within};
+use super::incidence::{Incidence, Part};
+use super::listing;
+use super::matching::Matching;
+use super::solve::{Solution, solve};
+use super::substitute::Substitution;
+use crate::base::{Error, Result};
+use crate::graph::{Expr, Node, Symbol};
+use crate::language::Initial;
+use crate::language::flat::{Flat, Nature, Origin};
+use crate::language::limits::MOST_VISITS;
+
+/// For each scalar, whether the initial equations determine it. They join the matching of the model's equations, and
+/// the states are offered to them in turn, those that are least fit to stay open first.
+pub fn determined_states(flat: &Flat, incidence: &Incidence, matching: &mut Matching) -> Result<Vec<bool>> {
+    let rows = flat.equations.len()..incidence.rows.len();
+    let mut named = vec![false; flat.scalars.len()];
+    for edge in incidence.rows[rows.clone()].iter().flatten().filter(|edge| edge.alone) {
+        named[if let Nature::Derivative(of) = flat.scalars[edge.scalar].nature { of } else { edge.scalar }] = true;
+    }
+    let turn = |number: usize| match &flat.scalars[number] {
+        scalar if scalar.nature == Nature::Unfixed => 0,
+        scalar => {
+            1 + 4 * u8::from(scalar.fixed == Some(false))
+                + 2 * u8::from(!named[number])
+                + u8::from(scalar.has_own_start())
+        }
+    };
+    let states = || (0..flat.scalars.len()).filter(|&scalar| incidence.parts[scalar] == Part::State);
+    for now in (0..=8).filter(|&now| states().any(|state| turn(state) == now)) {
+        let offered =
+            |scalar| incidence.is_unknown(scalar) || (incidence.parts[scalar] == Part::State && turn(scalar) <= now);
+        matching.augment(incidence, rows.clone(), |scalar| offered(scalar).then_some(scalar));
+    }
+    if let Some(row) = rows.clone().rfind(|&row| matching.scalar_of[row].is_none()) {
+        return Err(too_many(flat, incidence, matching, row));
+    }
+    if let Some(lacking) = states().find(|&state| turn(state) == 0 && matching.row_of[state].is_none()) {
+        return Err(Error::input(format!("no initial equation determines the parameter `{}`", flat.name(lacking)))
+            .at(flat.scalars[lacking].quantity.place.clone())
+            .hint("add one, estimate it, or give it a value"));
+    }
+    Ok(matching.row_of.iter().map(Option::is_some).collect())
+}
+
+fn too_many(flat: &Flat, incidence: &Incidence, matching: &Matching, row: usize) -> Error {
+    let first = flat.equations.len();
+    let rivals = matching.rivals(incidence, row);
+    let mut initial: Vec<_> = rivals.iter().filter_map(|&row| row.checked_sub(first)).collect();
+    initial.sort_unstable();
+    let number = initial.pop().unwrap_or(row - first);
+    let equation = &flat.initial_equations[number];
+    let this = if number < incidence.fixed {
+        "`fixed = true` here".into()
+    } else {
+        format!("this initial equation{}", within(equation))
+    };
+    let error = if initial.is_empty() {
+        Error::input(format!("{this} has no state to determine")).hint(
+            "the model's equations settle all else at the start too; a parameter is found so only with `fixed = false` and no value",
+        )
+    } else {
+        let states = rivals
+            .iter()
+            .filter_map(|&row| matching.scalar_of[row])
+            .filter(|&scalar| incidence.parts[scalar] == Part::State);
+        let fixed = if initial[0] < incidence.fixed { "; `fixed = true` is an initial equation too" } else { "" };
+        let places = places(initial.iter().map(|&number| &flat.initial_equations[number]));
+        Error::input(format!(
+            "too many initial equations determine {}",
+            listing(states.map(|state| flat.name(state)), "`", "and")
+        ))
+        .hint(format!("{this} clashes with {places}{fixed}"))
+    };
+    error.at(equation.place.clone())
+}
+
+/// An initial equation in the symbols of the model.
+struct Pending {
+    left: Expr,
+    right: Expr,
+    /// The state whose rate it sets.
+    rate_of: Option<usize>,
+    /// The states in it that are neither open nor given yet, if it is to be solved on paper at all.
+    unknown: Option<Vec<usize>>,
+    used: bool,
+}
+
+/// Turns the states that an initial equation gives outright from `Solved` to `Given`, and lists the other equations.
+pub fn settle(assembly: &mut Assembly, incidence: &Incidence, values: &[Expr]) -> Result<()> {
+    let mut equations = resolve_equations(assembly, incidence);
+    let mut users = vec![Vec::new(); assembly.states.len()];
+    for (number, equation) in equations.iter().enumerate() {
+        equation.unknown.iter().flatten().for_each(|&state| users[state].push(number));
+    }
+    let mut given = vec![None; assembly.states.len()];
+    let mut substitution = Substitution::default();
+    let mut ready: Vec<_> = (0..equations.len()).rev().collect();
+    while let Some(number) = ready.pop() {
+        let Some(&[state]) = equations[number].unknown.as_deref() else { continue };
+        let (variable, Pending { left, right, .. }) = (assembly.states[state].variable, &equations[number]);
+        let (x, scalar) = (values[variable], assembly.variables[variable]);
+        let value = match solve(&mut assembly.flat, *left, *right, x, scalar) {
+            Solution::Explicit(value) => value,
+            _ => continue,
+        };
+        let start_of = |symbol| if let Symbol::State(state) = symbol { given[state as usize] } else { None };
+        let value = substitution.apply(&mut assembly.flat.graph, value, start_of);
+        check_given(&assembly.flat, scalar, value, number)?;
+        (assembly.states[state].initial, assembly.states[state].start) = (Initial::Given, value);
+        (given[state], equations[number].used) = (Some(value), true);
+        for &user in &users[state] {
+            equations[user].unknown.iter_mut().for_each(|unknown| unknown.retain(|&other| other != state));
+            ready.push(user);
+        }
+    }
+    // The integrator may read `der(x) = 0` as belonging to x, so each stands at its state's place.
+    let solved = || (0..assembly.states.len()).filter(|&state| assembly.states[state].initial == Initial::Solved);
+    let left_over = || equations.iter().enumerate().filter(|(_, equation)| !equation.used);
+    let by_state: FxHashMap<_, _> =
+        left_over().filter_map(|(number, equation)| Some((equation.rate_of?, number))).collect();
+    let placed = |number, equation: &Pending| {
+        equation
+            .rate_of
+            .is_some_and(|state| by_state[&state] == number && assembly.states[state].initial == Initial::Solved)
+    };
+    let mut others = left_over().filter(|&(number, equation)| !placed(number, equation)).map(|(number, _)| number);
+    let order: Vec<_> = solved().filter_map(|state| by_state.get(&state).copied().or_else(|| others.next())).collect();
+    for number in order {
+        let Pending { left, right, .. } = equations[number];
+        let residual = if left == Expr::ZERO { right } else { assembly.flat.graph.sub(left, right) };
+        if assembly.flat.graph.value(residual).is_some() {
+            let error = Error::input("this initial equation determines nothing: its variables cancel");
+            return Err(error.at(assembly.flat.initial_equations[number].place.clone()));
+        }
+        assembly.initial_equations.push(residual);
+    }
+    Ok(())
+}
+
+fn resolve_equations(assembly: &mut Assembly, incidence: &Incidence) -> Vec<Pending> {
+    let mut equations = Vec::new();
+    let mut visits = 0;
+    for number in 0..assembly.flat.initial_equations.len() {
+        let flat = &assembly.flat;
+        let sides = [flat.initial_equations[number].left, flat.initial_equations[number].right];
+        let rate_of =
+            |scalar: usize| if let Nature::Derivative(of) = flat.scalars[scalar].nature { Some(of) } else { None };
+        let rated = sides.iter().find_map(|&side| rate_of(flat.scalar_of(side)?));
+        // A steady state is left to the integrator, which can fall back on settling where Newton's method fails.
+        let has_rate = incidence.rows[flat.equations.len() + number].iter().any(|edge| rate_of(edge.scalar).is_some());
+        let rated = rated.map(|scalar| assembly.flat.symbol(scalar)).map(|symbol| assembly.resolve(symbol));
+        let [left, right] = sides.map(|side| assembly.resolve(side));
+        let graph = &assembly.flat.graph;
+        let state_of =
+            |expr| if let Node::Symbol(Symbol::State(state)) = graph.node(expr) { Some(state as usize) } else { None };
+        let mut unknown = None;
+        if !has_rate && visits < MOST_VISITS / 20 {
+            let parts = graph.needed(&[left, right]);
+            visits += parts.len();
+            if !parts.iter().any(|&part| matches!(graph.node(part), Node::Symbol(Symbol::Algebraic(_)))) {
+                let states = parts.into_iter().filter_map(state_of);
+                unknown = Some(states.filter(|&state| assembly.states[state].initial == Initial::Solved).collect());
+            }
+        }
+        equations.push(Pending { left, right, rate_of: rated.and_then(state_of), unknown, used: false });
+    }
+    equations
+}
+
+fn check_given(flat: &Flat, scalar: usize, value: Expr, equation: usize) -> Result<()> {
+    let (state, place) = (&flat.scalars[scalar], &flat.initial_equations[equation].place);
+    let name = &state.quantity.name;
+    if state.start.is_some_and(|start| start.origin == Origin::Study && start.value != value) {
+        let error = Error::input(format!("`{name}` cannot be set: its first value follows from {place}"));
+        return Err(error.hint("set what stands there, or give the state `fixed = true` in its place"));
+    }
+    match flat.graph.value(value) {
+        Some(value) if !value.is_finite() => {
+            Err(Error::input(format!("this makes the first value of `{name}` {value}")).at(place.clone()))
+        }
+        _ => Ok(()),
+    }
+}
