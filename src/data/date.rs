@@ -91,6 +91,17 @@ impl fmt::Display for Stamp {
 
 /// Reads a date, a clock time or both. `order` is used where the spelling leaves it open.
 pub fn parse(text: &str, order: Option<DateOrder>) -> Option<Stamp> {
+    calendar(text, order).or_else(|| days_and_clock(text))
+}
+
+/// A duration as Python prints it: `2 days 01:30:00`.
+fn days_and_clock(text: &str) -> Option<Stamp> {
+    let (days, clock) = text.split_once(" day")?;
+    let clock = calendar(clock.trim_start_matches(['s', ',']), None).filter(|stamp| stamp.day.is_none())?.clock?;
+    Some(Stamp::duration(clock + i64::from(days.parse::<u16>().ok()?) * DAY))
+}
+
+fn calendar(text: &str, order: Option<DateOrder>) -> Option<Stamp> {
     let mut cursor = Cursor(text);
     let mut stamp = Stamp::default();
     let mut parts = Parts::default();
@@ -363,6 +374,7 @@ mod tests {
             ("100:00:01", 360_001.0),
             ("10:30.5", 630.5),
             ("0:0:1.25", 1.25),
+            ("2 days 00:00:01", 172_801.0),
         ] {
             assert_eq!(parse(text, None).unwrap().clock, Some((seconds * 1e9) as i64), "{text}");
         }

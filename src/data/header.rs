@@ -29,7 +29,7 @@ impl Header {
     fn of(row: &Row, wanted: &Names) -> Self {
         let mut names: Vec<String> = row.cells().map(|cell| cell.text().into()).collect();
         if let Some(first) = names.first_mut().filter(|first| wanted.matches(first).is_empty()) {
-            *first = first.trim_start_matches('#').trim_start().into();
+            *first = first.trim_start_matches('#').trim_start().trim_matches('"').into();
         }
         let mut found = FxHashSet::default();
         let (mut variables, mut times) = (Vec::new(), Vec::new());

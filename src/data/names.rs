@@ -64,8 +64,11 @@ pub fn time_name(header: &str) -> Option<(TimeName, Option<&str>)> {
             TimeName::Other
         }
         "время" | "时间" => TimeName::Other,
-        // `T` is a temperature, and so may `t_h` be.
-        "t" if name == "t" && header != "t_h" && unit.is_none_or(|unit| Unit::seconds(unit).is_some()) => {
+        // `T` is a temperature, and so are `t_a` and `t_h`.
+        "t" if name == "t"
+            && !matches!(header, "t_a" | "t_d" | "t_h")
+            && unit.is_none_or(|unit| Unit::seconds(unit).is_some()) =>
+        {
             TimeName::Weak
         }
         "seconds" | "minutes" | "hours" | "days" | "day" => return Some((TimeName::Weak, unit.or(Some(name)))),

@@ -83,7 +83,9 @@ impl Sieve {
         let cell = time.clock.filter(|_| day.is_date() || day.is_number()).map_or(day, |clock| row.cell(clock));
         let no_time = || fault(row.line, "this row has readings but no time").hint("give it its time, or remove it");
         self.untimed += 1;
-        let is_label = cell.is_word() && !cell.text().contains(|c: char| c.is_ascii_digit());
+        // `95th percentile` is a label, and `30 Mai 2024` is a date that was not understood.
+        let (text, digits) = (cell.text(), cell.text().matches(char::is_numeric).count());
+        let is_label = digits <= 2 && text.matches(char::is_alphabetic).count() > digits.max(1) * 2 - 1;
         if cell == Cell::Empty && !row.cell(0).is_word() {
             self.refuse_later(no_time);
         } else if cell != Cell::Empty && !is_label && !row.cell(0).is_word() {

@@ -176,7 +176,12 @@ impl<'a> Times<'a> {
             let all_in = |range: std::ops::Range<f64>| self.numbers.values.iter().all(|time| range.contains(time));
             let unix =
                 [("ms", 1e3), ("us", 1e6), ("ns", 1e9)].into_iter().find(|(_, per)| all_in(5e8 * per..4e9 * per));
-            let serial = *name == Some(TimeName::Date) && all_in(30_000.0..60_000.0);
+            // Seconds since midnight lie in the same range as a spreadsheet's days, but not at 86,400ths of one.
+            let off_grid = |steps: f64, slack: f64| {
+                self.numbers.values.iter().any(|time| (time * steps - (time * steps).round()).abs() > slack)
+            };
+            let in_days = || *name == Some(TimeName::Date) || (off_grid(1e3, 0.01) && !off_grid(1440.0, 0.01));
+            let serial = all_in(30_000.0..60_000.0) && in_days();
             let (what, unit) = match unix {
                 _ if self.settings.time_unit.is_some() => return Ok(Conversion::NONE),
                 Some((unit, _)) => (format!("Unix times in {unit}"), unit),

@@ -48,27 +48,28 @@ pub fn runs_backward<T: PartialOrd>(times: &[T]) -> bool {
 /// Turns local times into UTC. The order of the whole file resolves the hour that comes twice, or else that of each
 /// tag's rows.
 pub fn to_utc(times: &mut [i64], lines: &[u32], tags: &[Vec<u32>], zone: &TimeZone) -> Result<()> {
-    let resolve = |times: &mut [i64], lines: &[u32]| {
+    let resolve = |times: &mut [i64], lines: &[u32], reach: i64| {
         if !runs_backward(times) {
-            return resolve(times, &|row| lines[row], zone);
+            return resolve(times, &|row| lines[row], zone, reach);
         }
         times.reverse();
-        let outcome = resolve(times, &|row| lines[lines.len() - 1 - row], zone);
+        let outcome = resolve(times, &|row| lines[lines.len() - 1 - row], zone, reach);
         times.reverse();
         outcome
     };
     if tags.is_empty() {
-        return resolve(times, lines).map(|_| ());
+        return resolve(times, lines, HOUR).map(|_| ());
     }
     let mut whole = times.to_vec();
-    if resolve(&mut whole, lines).is_ok_and(|(_, in_order)| in_order) {
+    if resolve(&mut whole, lines, HOUR).is_ok_and(|(_, in_order)| in_order) {
         times.copy_from_slice(&whole);
         return Ok(());
     }
     for rows in tags {
         let (mut own, lines): (Vec<_>, Vec<_>) =
             rows.iter().map(|&row| (times[row as usize], lines[row as usize])).unzip();
-        if let (Some(line), false) = resolve(&mut own, &lines)? {
+        // A tag that is logged only when it changes may fall silent in either pass.
+        if let (Some(line), false) = resolve(&mut own, &lines, HOUR / 4)? {
             return Err(undecided(line));
         }
         rows.iter().zip(own).for_each(|(&row, time)| times[row as usize] = time);
@@ -77,7 +78,7 @@ pub fn to_utc(times: &mut [i64], lines: &[u32], tags: &[Vec<u32>], zone: &TimeZo
 }
 
 /// Returns the line of a row in a repeated hour, if there is one, and whether the instants are in order.
-fn resolve(times: &mut [i64], line: &dyn Fn(usize) -> u32, zone: &TimeZone) -> Result<(Option<u32>, bool)> {
+fn resolve(times: &mut [i64], line: &dyn Fn(usize) -> u32, zone: &TimeZone, reach: i64) -> Result<(Option<u32>, bool)> {
     // Each row of a repeated hour, with the length of the repeat. They hold the earlier instant for now.
     let mut repeated = Vec::new();
     for (row, time) in times.iter_mut().enumerate() {
@@ -89,14 +90,15 @@ fn resolve(times: &mut [i64], line: &dyn Fn(usize) -> u32, zone: &TimeZone) -> R
         let (rows, repeat) = (run[0].0..run[0].0 + run.len(), run[0].1);
         let (before, after) = (rows.start.checked_sub(1).map(|row| times[row]), times.get(rows.end).copied());
         let hour = &mut times[rows];
-        let second_pass = second_pass(hour, before, after, repeat).ok_or_else(|| undecided(line(run[0].0)))?;
+        let second_pass = second_pass(hour, before, after, repeat, reach).ok_or_else(|| undecided(line(run[0].0)))?;
         hour[second_pass..].iter_mut().for_each(|time| *time += repeat);
     }
     Ok((repeated.first().map(|first| line(first.0)), times.is_sorted()))
 }
 
-/// Where the second pass starts among the rows of a repeated hour, given the instants around them.
-fn second_pass(hour: &[i64], before: Option<i64>, after: Option<i64>, repeat: i64) -> Option<usize> {
+/// Where the second pass starts among the rows of a repeated hour, given the instants around them. Where the rows
+/// start or end in that hour, a neighbour within `reach` shows the pass.
+fn second_pass(hour: &[i64], before: Option<i64>, after: Option<i64>, repeat: i64, reach: i64) -> Option<usize> {
     if let Some(jump) = hour.windows(2).position(|pair| pair[1] < pair[0]) {
         return Some(jump + 1);
     }
@@ -106,8 +108,9 @@ fn second_pass(hour: &[i64], before: Option<i64>, after: Option<i64>, repeat: i6
         _ if first == last && hour.len().is_multiple_of(2) && before.is_some() && after.is_some() => {
             Some(hour.len() / 2)
         }
-        (_, None) => Some(hour.len()),
-        (None, Some(_)) => Some(0),
+        (None, None) if reach >= HOUR => Some(hour.len()),
+        (Some(before), None) if first - before <= reach => Some(hour.len()),
+        (None, Some(after)) if after - last - repeat <= reach => Some(0),
         // The hour is there once. Only even steps on both sides tell which it was.
         (Some(before), Some(after)) if first - before == after - last => Some(hour.len()),
         (Some(before), Some(after)) if first + repeat - before == after - last - repeat => Some(0),

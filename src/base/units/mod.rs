@@ -177,7 +177,7 @@ mod tests {
         for (from, to) in [("m3/h", "kg/s"), ("Nm3/h", "m3/s"), ("1/min", "rad/s"), ("mw", "W"), ("ton/h", "kg/s")] {
             assert_eq!(convert(1.0, from, to), None, "{from} to {to}");
         }
-        for text in ["", "m/", "(m", "m)", "m999", "km99.km99", "inlet", "2", &"(".repeat(10_000)] {
+        for text in ["", "m/", "(m", "m)", "m999", "km99.km99", "inlet", "2", "1 min", &"(".repeat(10_000)] {
             assert_eq!(Unit::readings(text).next(), None, "{text}");
         }
     }

@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
         let unit = if self.eat('(') {
             self.quotient().filter(|_| self.eat(')'))?
         } else if self.eat('1') {
-            return Some((ONE, 1));
+            return (self.rest.is_empty() || self.rest.trim_start().starts_with('/')).then_some((ONE, 1));
         } else {
             let word = self.take(|character| character.is_alphabetic() || matches!(character, '°' | '%'));
             self.symbol(word)?

@@ -11,7 +11,7 @@ type Span = Range<usize>;
 
 /// The words of a line after any leading `#`. Quotes and brackets hold a phrase together.
 fn words(line: &str, spans: &mut Vec<Span>) {
-    const LONGEST_PHRASE: usize = 200;
+    const LONGEST_PHRASE: usize = 100;
     let bytes = line.as_bytes();
     let blank = |at: usize| matches!(bytes[at], b' ' | b'\t');
     let mut at = 0;

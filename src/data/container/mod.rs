@@ -1,6 +1,7 @@
 //! Each kind of file as a [`Grid`]. A file's first bytes say which kind it is, never its name.
 
 mod aligned;
+mod arrow;
 mod decode;
 mod guard;
 mod parquet;

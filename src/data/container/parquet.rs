@@ -13,9 +13,10 @@ use parquet::errors::{ParquetError, Result as Outcome};
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
+use super::arrow;
 use super::guard::guard;
 use crate::base::Result;
-use crate::data::date::{DAY, SECOND, Stamp};
+use crate::data::date::{DAY, Stamp};
 use crate::data::grid::{Cell, Grid, MAX_CELLS, MAX_ROW_BYTES, Row, too_long, too_many_cells};
 
 const KIND: &str = "Parquet";
@@ -36,7 +37,7 @@ enum Meaning {
 }
 
 impl Meaning {
-    fn of(column: &ColumnDescriptor, pandas: &serde_json::Value) -> Self {
+    fn of(column: &ColumnDescriptor, duration: Option<i64>) -> Self {
         let nanoseconds = |unit: &TimeUnit| match unit {
             TimeUnit::MILLIS => 1_000_000,
             TimeUnit::MICROS => 1_000,
@@ -52,14 +53,7 @@ impl Meaning {
             (_, ConvertedType::DATE) => Self::Date(DAY, false),
             (_, ConvertedType::DECIMAL) => Self::Decimal(column.type_scale()),
             (_, ConvertedType::UINT_32 | ConvertedType::UINT_64) => Self::Unsigned,
-            // Parquet has no type for a duration; pandas stores the count and notes its unit.
-            _ => match pandas.as_str() {
-                Some("timedelta64[ns]") => Self::Duration(1),
-                Some("timedelta64[us]") => Self::Duration(1_000),
-                Some("timedelta64[ms]") => Self::Duration(1_000_000),
-                Some("timedelta64[s]") => Self::Duration(SECOND),
-                _ => Self::Plain,
-            },
+            _ => duration.map_or(Self::Plain, Self::Duration),
         }
     }
 
@@ -166,15 +160,14 @@ impl Parquet {
         if rows.saturating_mul(schema.num_columns().max(1) as u64) > MAX_CELLS {
             return Err(too_many_cells());
         }
-        let pandas = about.key_value_metadata().into_iter().flatten().find(|entry| entry.key == "pandas");
-        let pandas: serde_json::Value =
-            pandas.and_then(|entry| serde_json::from_str(entry.value.as_ref()?).ok()).unwrap_or_default();
+        let arrow = about.key_value_metadata().into_iter().flatten().find(|entry| entry.key == arrow::KEY);
+        let durations = arrow.and_then(|entry| arrow::durations(entry.value.as_ref()?)).unwrap_or_default();
         // A list has no one cell in a row.
         let flat = schema.columns().iter().enumerate().filter(|(_, column)| column.max_rep_level() == 0);
         let columns = flat.map(|(index, column)| Column {
             index,
             name: column.path().string(),
-            meaning: Meaning::of(column, &pandas["columns"][index]["numpy_type"]),
+            meaning: Meaning::of(column, durations.get(column.name()).copied()),
             defined: column.max_def_level(),
             reader: None,
             batch: Vec::new().into_iter(),

@@ -218,13 +218,12 @@ impl Grid for Text<'_> {
 #[inline]
 fn split_plain(line: &str, separator: u8, row: &mut Row) -> bool {
     let mut start = 0;
-    for (at, &byte) in line.as_bytes().iter().enumerate() {
-        if byte == separator && row.len() < MAX_COLUMNS {
-            row.push_span(start..at);
-            start = at + 1;
-        } else if byte == b'"' {
+    for at in memchr::memchr2_iter(separator, b'"', line.as_bytes()).take(MAX_COLUMNS) {
+        if line.as_bytes()[at] == b'"' {
             return false;
         }
+        row.push_span(start..at);
+        start = at + 1;
     }
     row.push_span(start..line.len());
     true

@@ -117,7 +117,10 @@ impl<'a> Settings<'a> {
                 match value {
                     Value::Array(items) if items.len() == pick.size => value = &items[pick.index],
                     _ => {
-                        return Err(Error::input(format!("`{name}` needs a value for each of {} instances", pick.size)));
+                        return Err(Error::input(format!(
+                            "`{name}` needs a value for each of {} instances",
+                            pick.size
+                        )));
                     }
                 }
             }

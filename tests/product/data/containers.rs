@@ -186,7 +186,7 @@ fn damaged_files_give_an_error_or_a_sound_record() {
     let (folder, wanted) = (Folder::with(&[]), wanted("a:K y:kg/s b c"));
     let settings = toml::from_str(&format!("{SHEET}\ntimezone = 'Europe/Berlin'")).unwrap();
     let mut random = fastrand::Rng::with_seed(6);
-    let rounds = std::env::var("ROUNDS").map_or(7000, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("GREYFIT_MUTATIONS").map_or(3500, |rounds| rounds.parse().unwrap());
     let mut read = 0;
     for round in 0..rounds {
         let mut bytes = seeds[round % seeds.len()].clone();

@@ -129,7 +129,16 @@ fn a_difference_is_not_shifted_like_a_level() {
 
 #[test]
 fn footers_and_totals_are_not_data() {
-    for footer in ["Total,1,6", "Average,0.5,3\nMax,1,4", ",,6", "Rows,2", "2 rows", "# 2,5,6", "No.,time,y"] {
+    for footer in [
+        "Total,1,6",
+        "Average,0.5,3\nMax,1,4",
+        ",,6",
+        "Rows,2",
+        "1,95th percentile,4",
+        "2 rows",
+        "# 2,5,6",
+        "No.,time,y",
+    ] {
         let record = read(format!("No.,time,y\n1,0,2\n2,1,4\n\n{footer}\n"), "y", "");
         assert_column(&record, "y", &[2.0, 4.0]);
     }

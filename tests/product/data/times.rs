@@ -35,6 +35,8 @@ fn dates_in_disguise_are_not_taken_for_seconds() {
     assert_refused(file("time", &["1718000002000"]), "y", "", &["Unix times in ms"]);
     assert_times("time", &["1718000002000"], "time.unit = 'ms'", &[1718000002.0]);
     assert_refused(file("Timestamp", &["45412.9375"]), "y", "", &["count of days"]);
+    assert_refused(file("time", &["45412.9375", "45412.93819"]), "y", "", &["count of days"]);
+    assert_times("time", &["45412.25", "45412.5"], "", &[45412.25, 45412.5]);
     assert_times("Date", &["20240430", "20240501"], "", &[0.0, 86_400.0]);
     assert_times("time", &["20240430235930", "20240501000000"], "", &[0.0, 30.0]);
 }
@@ -101,6 +103,16 @@ fn the_order_of_the_rows_resolves_the_hour_that_comes_twice() {
     for clocks in [&sorted[..], &["01:30", "02:00", "02:30", "03:00"]] {
         assert!(hours(clocks, BERLIN).unwrap_err().contains("comes twice"), "{clocks:?}");
     }
+}
+
+#[test]
+fn a_rare_tag_in_the_repeated_hour_is_placed_by_the_other_rows_or_refused() {
+    let mut rows = ["u,01:00", "y,01:30", "y,02:00", "y,02:30", "y,02:00", "u,02:15", "y,02:30", "y,03:00"];
+    let text = |rows: &[&str]| format!("tag,time,value\n{},1\n", rows.join(",1\n").replace(",0", ",2024-10-27 0"));
+    assert_eq!(read(text(&rows), "u y", BERLIN).times[4..6], [7200.0, 8100.0]);
+    rows.sort_by_key(|row| row.starts_with('y'));
+    assert_refused(text(&rows), "u y", BERLIN, &["data:3", "comes twice"]);
+    assert_refused(text(&rows), "u y", "", &["data:7", "timezone"]);
 }
 
 #[test]
