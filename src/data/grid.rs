@@ -190,7 +190,8 @@ impl Row {
         text.strip_prefix('#').is_some_and(|rest| {
             let capitals = rest.starts_with(char::is_uppercase) && !rest.contains(char::is_lowercase);
             let error = capitals && (rest.ends_with(['!', '?']) || matches!(rest, "N/A" | "NV" | "Н/Д"));
-            !error && !(rest.len() > 2 && rest.bytes().all(|byte| byte == b'#'))
+            let too_narrow = rest.len() > 2 && rest.bytes().all(|byte| byte == b'#');
+            !error && !too_narrow
         })
     }
 }

@@ -78,9 +78,9 @@ pub fn check_tag(clock: Option<&Clock>, times: &[f64], line: impl Fn(usize) -> u
     }
 }
 
-/// Looks for changes of the clocks in sorted local times that have no zone: a repeated hour is refused, and a
-/// skipped one, which may be a real gap, is pointed out.
-pub fn check_changeover(record: &mut Record) -> Result<()> {
+/// Refuses sorted local times without a zone where an hour comes twice or is skipped, just as a change of the clocks
+/// would have it.
+pub fn check_changeover(record: &Record) -> Result<()> {
     let Some(clock) = record.clock.as_ref().filter(|clock| !clock.zoned) else { return Ok(()) };
     let times = &record.times;
     let step = |row: usize| (times[row] - times[row - 1]) * clock.unit;
@@ -94,9 +94,12 @@ pub fn check_changeover(record: &mut Record) -> Result<()> {
         }
     }
     let skips = |&row: &usize| (step(row) - step(row - 1) - 3600.0).abs() < 1.0 && is_changeover(clock, times[row]);
-    if let Some(row) = (2..times.len()).find(skips) {
-        let date = clock.show(times[row]);
-        record.left_out.push(format!("no rows in the hour before {date}; if the clocks went forward, give `timezone`"));
+    match (2..times.len()).find(skips) {
+        Some(row) => Err(fault(record.lines[row], format!("the hour before {} is missing", clock.show(times[row])))
+            .hint(
+                "if the clocks went forward there, give the zone in the study, such as `timezone = \"Europe/Berlin\"`; \
+             if it is a real gap, give the recorder's offset, such as `timezone = \"UTC\"`",
+            )),
+        None => Ok(()),
     }
-    Ok(())
 }

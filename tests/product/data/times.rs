@@ -120,7 +120,7 @@ fn the_hour_that_is_skipped_is_no_gap() {
     let spring = ["2024-03-31 01:58", "2024-03-31 01:59", "2024-03-31 03:00"];
     assert_times("time", &spring, BERLIN, &[0.0, 60.0, 120.0]);
     assert_times("time (UTC)", &spring, BERLIN, &[0.0, 60.0, 3720.0]);
-    assert!(read(file("time", &spring), "y", "").left_out[0].contains("timezone"));
+    assert_refused(file("time", &spring), "y", "", &["data:4", "timezone"]);
     assert_refused(file("time", &["2024-03-31 02:30"]), "y", BERLIN, &["data:2", "skip"]);
     assert_refused(file("time", &["2024-03-31 01:00Z", "2024-03-31 04:00"]), "y", "", &["data:3", "offset"]);
 }
