@@ -108,7 +108,9 @@ fn calendar(text: &str, order: Option<DateOrder>) -> Option<Stamp> {
     while let Some(next) = cursor.0.chars().next() {
         if next.is_ascii_digit() {
             let (value, digits) = cursor.number()?;
-            if stamp.clock.is_none() && (parts.count == 3 || cursor.0.starts_with(':')) {
+            if stamp.clock.is_none()
+                && (parts.count == 3 || (cursor.0.starts_with(':') && (digits <= 2 || parts.count == 0)))
+            {
                 cursor.clock(value, digits, &mut stamp)?;
             } else if parts.count == 0 && digits == 8 {
                 [(value / 10_000, 4), (value / 100 % 100, 2), (value % 100, 2)]

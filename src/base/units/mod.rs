@@ -174,7 +174,16 @@ mod tests {
 
     #[test]
     fn what_could_mean_two_things_does_not_convert() {
-        for (from, to) in [("m3/h", "kg/s"), ("Nm3/h", "m3/s"), ("1/min", "rad/s"), ("mw", "W"), ("ton/h", "kg/s")] {
+        for (from, to) in [
+            ("m3/h", "kg/s"),
+            ("Nm3/h", "m3/s"),
+            ("nm3/h", "m3/s"),
+            ("NL/min", "m3/s"),
+            ("Mm3/d", "m3/s"),
+            ("1/min", "rad/s"),
+            ("mw", "W"),
+            ("ton/h", "kg/s"),
+        ] {
             assert_eq!(convert(1.0, from, to), None, "{from} to {to}");
         }
         for text in ["", "m/", "(m", "m)", "m999", "km99.km99", "inlet", "2", "1 min", &"(".repeat(10_000)] {

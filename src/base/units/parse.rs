@@ -104,7 +104,8 @@ impl<'a> Parser<'a> {
             return (self.rest.is_empty() || self.rest.trim_start().starts_with('/')).then_some((ONE, 1));
         } else {
             let word = self.take(|character| character.is_alphabetic() || matches!(character, '°' | '%'));
-            self.symbol(word)?
+            // Whoever writes nm3 means normal cubic metres.
+            self.symbol(word).filter(|_| !(word == "nm" && self.rest.starts_with('3')))?
         };
         let power = self.take(|character| character.is_ascii_digit() || matches!(character, '-' | '+'));
         Some((unit, if matches!(power, "" | "-") { 1 } else { power.parse().ok()? }))

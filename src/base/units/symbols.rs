@@ -45,6 +45,10 @@ pub fn strict(word: &str) -> Option<Unit> {
 
 /// A symbol in any case. One that the case alone tells from another, such as mW and MW, is not known.
 pub fn any_case(word: &str) -> Option<Unit> {
+    // The N of Nm3 and NL is for normal conditions, not nano, and the M of ML may be mega.
+    if word.starts_with('N') || matches!(word, "ML" | "Mm") {
+        return None;
+    }
     let word = word.to_lowercase();
     let proper = match word.as_str() {
         "c" | "oc" | "°c" | "degc" | "celsius" | "centigrade" | "°с" => "degC",
