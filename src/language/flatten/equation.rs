@@ -193,7 +193,11 @@ impl<'a> Flattener<'a> {
                 if error.place.is_none() {
                     return Err(error);
                 }
-                let message = format!("one branch has {} equations, and another {}", equations.len(), merged.len());
+                let message = format!(
+                    "the branches differ in their number of equations: {} and {}",
+                    equations.len(),
+                    merged.len()
+                );
                 let hint =
                     "a switch that moves as the model runs needs as many equations in each branch, `else` included";
                 return Err(self.error(span, message).hint(hint));

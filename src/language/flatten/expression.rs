@@ -7,7 +7,7 @@ use super::lookup::Entity;
 use super::object::Object;
 use super::{Context, Flattener};
 use crate::base::Result;
-use crate::graph::{Expr, Symbol};
+use crate::graph::{Binary, Expr, Symbol};
 use crate::language::flat::Kind;
 use crate::language::library::Item;
 use crate::language::syntax::{Expression, Form, Index, Part, unescape};
@@ -319,7 +319,7 @@ impl<'a> Flattener<'a> {
                         None => self.map(&item, span, &mut |_, _| Ok(Object::Unset))?,
                     };
                     let here = self.flat.graph.constant(index as f64 + 1.0);
-                    let here = self.flat.graph.binary(crate::graph::Binary::Equal, number, here);
+                    let here = self.flat.graph.binary(Binary::Equal, number, here);
                     chosen = Some(self.select(here, &item, &otherwise, span)?);
                 }
                 Ok(chosen.unwrap_or(Object::Unset))

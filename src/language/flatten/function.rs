@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::instance::{ClassRef, ComponentId, Instance, InstanceId, Layer, Purpose};
-use super::lookup::Entity;
+use super::lookup::{Base, Entity};
 use super::object::Object;
 use super::statement::Frame;
 use super::{Context, Flattener};
@@ -74,7 +74,12 @@ impl<'a> Flattener<'a> {
         };
         let outputs = match self.vectorise(entity, call, &inputs, &arguments, context)? {
             Some(array) => vec![array],
-            None => self.deeper(2, name, |this| this.run_call(instance, call, &inputs, arguments))?,
+            None => {
+                self.calls.push(class.class);
+                let outputs = self.deeper(2, name, |this| this.run_call(instance, call, &inputs, arguments))?;
+                self.calls.pop();
+                outputs
+            }
         };
         // Outputs are values, so nothing refers to the call any more, unless a lasting instance lies among its own.
         if marks.0 == self.lasting {
@@ -162,7 +167,7 @@ impl<'a> Flattener<'a> {
             component.layers.extend(argument.map(|(object, span)| Layer::Given(object, span)));
             let has_defaults = !component.declaration.modification.arguments.is_empty();
             if !component.layers.iter().any(|layer| layer.value_span().is_some())
-                && !(has_defaults && matches!(self.type_of(input)?.base, super::lookup::Base::Class(_)))
+                && !(has_defaults && matches!(self.type_of(input)?.base, Base::Class(_)))
             {
                 let name = self.components[input].declaration.name;
                 return Err(self.error(call.span, format!("`{function}` needs a value for `{name}`")));

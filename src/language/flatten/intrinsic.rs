@@ -264,7 +264,7 @@ impl<'a> Flattener<'a> {
     fn quote(&mut self, argument: &'a Expression<'a>, context: Context<'a>) -> Result<Object<'a>> {
         let object = self.evaluate(argument, context)?;
         let Object::Scalar(expr, _) = object else { return Err(self.mismatch("a number", &object, argument.span)) };
-        self.spend(argument.span.len(), argument.span)?;
+        self.spend(20 + argument.span.len(), argument.span)?;
         if let Some(value) = self.flat.graph.value(expr) {
             return Ok(Object::Text(value.to_string().into()));
         }

@@ -55,7 +55,7 @@ impl<'a> Flattener<'a> {
                     of_heir = of_heir.or(Some(Entity::Component(id)).filter(|_| scope == from));
                 }
                 Some(&Entity::Component(id)) if scope != from && self.is_variable(id) => {
-                    if of_heir.is_none() && !self.scopes[from].class.name.is_empty() {
+                    if of_heir.is_none() {
                         let error = self.error(name, format!("`{name}` is a variable of the enclosing class"));
                         return Err(error.hint("declare an `input` for it here, and hand it in"));
                     }
@@ -130,6 +130,7 @@ impl<'a> Flattener<'a> {
         if let Some(member) = self.inside(entity, name)? {
             return Ok(member);
         }
+        let owner = if let Entity::Library(Item::Package(package)) = entity { package.name() } else { owner };
         let error = self.error(name, format!("`{owner}` has no member `{name}`"));
         let names = match self.loaded(entity, name)? {
             Entity::Library(Item::Package(package)) => package.names(),
@@ -245,7 +246,9 @@ impl<'a> Flattener<'a> {
                     self.member_names(scope).into_iter().chain(imports)
                 });
                 let error = error.hint("declare it in this file, above `equation`; other files are not read");
-                return error.suggest(name, names.chain(also.iter().copied()).chain(Package::Top.names()));
+                let names = names.chain(also.iter().copied()).chain(Package::Top.names());
+                // Any single letter is one slip away from any other.
+                return error.suggest(name, names.filter(|known| name.len() > 1 || known.eq_ignore_ascii_case(name)));
             }
         };
         error.hint(instead)

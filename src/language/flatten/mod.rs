@@ -28,7 +28,7 @@ use self::instance::{ClassRef, Component, Instance, InstanceId, Purpose, Scope, 
 use self::object::Object;
 use self::settings::Settings;
 use super::flat::Flat;
-use super::limits::{MOST_DEPTH, MOST_LEVELS, MOST_OPERATIONS, MOST_WORK};
+use super::limits::{MOST_DEPTH, MOST_LEVELS, MOST_OPERATIONS, MOST_WORK, WORK_PER_BYTE, WORK_PER_EQUATION};
 use super::syntax::{self, Class, Expression, Restriction};
 use super::{Options, library};
 use crate::base::{Error, Place, Result, Source};
@@ -150,6 +150,8 @@ struct Flattener<'a> {
     shared_values: FxHashMap<(*const Expression<'a>, ScopeId), Object<'a>>,
     /// The indices of the loops that are being unrolled.
     indices: Vec<(&'a str, Object<'a>)>,
+    /// The functions whose bodies are being written out.
+    calls: Vec<&'a Class<'a>>,
     /// What `String` was asked to quote in the message of the current `assert`.
     quoted: Vec<(String, Expr, String)>,
     /// The switches recorded so far, and whether with events.
@@ -190,6 +192,7 @@ impl<'a> Flattener<'a> {
             packages: FxHashMap::default(),
             shared_values: FxHashMap::default(),
             indices: Vec::new(),
+            calls: Vec::new(),
             quoted: Vec::new(),
             switches: FxHashSet::default(),
             checked: FxHashSet::default(),
@@ -233,7 +236,8 @@ impl<'a> Flattener<'a> {
     #[inline]
     fn spend(&mut self, work: usize, span: &str) -> Result<()> {
         self.work = self.work.saturating_add(work);
-        if self.work > MOST_WORK || self.flat.graph.size() > MOST_OPERATIONS {
+        let allowed = MOST_WORK + WORK_PER_BYTE * self.source.text.len() + WORK_PER_EQUATION * self.equation_count;
+        if self.work > allowed || self.flat.graph.size() > MOST_OPERATIONS {
             return Err(self.too_large(span));
         }
         Ok(())
@@ -259,11 +263,8 @@ impl<'a> Flattener<'a> {
 
     #[cold]
     fn too_deep(&self, span: &str) -> Error {
-        let calls = self.instances.iter().rev().filter(|instance| matches!(instance.purpose, Purpose::Call(_)));
-        let classes: Vec<_> =
-            calls.filter_map(|call| Some(self.scopes[*call.scopes.first()?].class)).take(50).collect();
-        let repeats = |class: &&&Class| classes.iter().filter(|other| std::ptr::eq(**other, **class)).count() > 2;
-        match classes.iter().find(repeats) {
+        let repeats = |class: &&&Class| self.calls.iter().filter(|other| std::ptr::eq(**other, **class)).count() > 2;
+        match self.calls.iter().rfind(repeats) {
             Some(class) => self
                 .error(class.name, format!("`{}` calls itself too deeply", class.name))
                 .hint("calls are written out, so recursion must soon end on a fixed value; use `for`, or an equation"),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::Flattener;
 use super::instance::InstanceId;
 use crate::base::{Error, Result};
+use crate::graph::Node::Select;
 use crate::graph::{Expr, Symbol};
 use crate::language::flat::{Kind, Nature};
 use crate::language::limits::{MOST_DIMENSIONS, MOST_ELEMENTS};
@@ -268,7 +269,6 @@ impl<'a> Flattener<'a> {
 
     /// A `Select` that does not ask the same question twice.
     pub fn choose(&mut self, condition: Expr, a: Expr, b: Expr) -> Expr {
-        use crate::graph::Node::Select;
         let graph = &mut self.flat.graph;
         let a = if let Select(inner, a, _) = graph.node(a)
             && inner == condition

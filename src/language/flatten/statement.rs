@@ -221,14 +221,7 @@ impl<'a> Flattener<'a> {
     }
 
     fn store(&mut self, whole: &mut Object<'a>, steps: &[Step], value: Object<'a>, span: &str) -> Result<()> {
-        let Some((step, rest)) = steps.split_first() else {
-            self.same_sizes(whole, &value, span)?;
-            if !same_sort(whole.first(), value.first()) {
-                return Err(self.mismatch(&whole.describe(), &value, span));
-            }
-            *whole = self.by_value(&value, span)?;
-            return Ok(());
-        };
+        let Some((step, rest)) = steps.split_first() else { return self.overwrite(whole, value, span) };
         match (step, whole) {
             (Step::Field(name), Object::Record(fields)) => {
                 self.spend(fields.len(), span)?;
@@ -256,17 +249,25 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    /// `object`, with any instance in it as a record whose fields can be assigned.
-    fn by_value(&mut self, object: &Object<'a>, span: &str) -> Result<Object<'a>> {
-        if !matches!(object.first(), Some(Object::Instance(_))) {
-            return Ok(object.clone());
+    /// Replaces `whole`. A record keeps its own fields, so that it can never come to hold itself.
+    fn overwrite(&mut self, whole: &mut Object<'a>, value: Object<'a>, span: &str) -> Result<()> {
+        self.same_sizes(whole, &value, span)?;
+        let has_fields = |object: &Object| matches!(object.first(), Some(Object::Record(_) | Object::Instance(_)));
+        if !same_sort(whole.first(), value.first()) || has_fields(whole) != has_fields(&value) {
+            return Err(self.error(span, format!("`{span}` cannot take {}", value.describe())));
         }
-        self.map(object, span, &mut |this, instance| {
-            let mut fields = this.fields(instance, span)?;
-            for (_, field) in &mut fields {
-                *field = this.deeper(3, span, |this| this.by_value(field, span))?;
-            }
-            Ok(Object::Record(Rc::new(fields)))
-        })
+        *whole = if has_fields(whole) {
+            self.pairwise(whole, &value, span, &mut |this, old, new| {
+                let mut fields = this.fields(old, span)?;
+                for (name, field) in &mut fields {
+                    let new = this.member(new, name, span)?;
+                    this.deeper(3, span, |this| this.overwrite(field, new, span))?;
+                }
+                Ok(Object::Record(Rc::new(fields)))
+            })?
+        } else {
+            value
+        };
+        Ok(())
     }
 }

@@ -126,6 +126,23 @@ impl Package {
         })
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Top => "",
+            Self::Modelica => "Modelica",
+            Self::Units => "Modelica.Units",
+            Self::Si => "Modelica.Units.SI",
+            Self::SiUnits => "Modelica.SIunits",
+            Self::NonSi => "Modelica.Units.NonSI",
+            Self::Conversions => "Modelica.Units.Conversions",
+            Self::Constants => "Modelica.Constants",
+            Self::Math => "Modelica.Math",
+            Self::Blocks => "Modelica.Blocks",
+            Self::Icons => "Modelica.Icons",
+            Self::Water => "Water",
+        }
+    }
+
     /// The class that holds its further members.
     pub fn written(self) -> Option<Item> {
         (self == Self::Conversions).then_some(Item::Class(File::Standard, "Conversions"))

@@ -36,7 +36,7 @@ pub fn assemble(flat: Flat, incidence: &Incidence, plan: &Plan, determined: &[bo
     let values: Vec<_> =
         (0..assembly.variables.len()).map(|variable| assembly.value_of(assembly.variables[variable])).collect();
     let defaulted = guess::starts(&mut assembly, &values)?;
-    initial::settle(&mut assembly, incidence, &values)?;
+    initial::settle(&mut assembly, &values)?;
     guess::avoid_singular_starts(&mut assembly, plan, &defaulted, &parameters, &inputs);
     let (conditions, assertions) = (assembly.conditions(&values), assembly.assertions());
 

@@ -29,9 +29,9 @@ pub fn starts(assembly: &mut Assembly, values: &[Expr]) -> Result<Vec<Symbol>> {
         written.push(start.map_or(Expr::ZERO, |start| assembly.resolve(start.value)));
     }
     let reaches = Reach::of(&assembly.flat.graph, &written);
-    let scalar_of = |assembly: &Assembly, variable: usize| assembly.variables[variable];
+
     let lacking =
-        unknowns.iter().filter(|&&(_, variable)| !assembly.flat.scalars[scalar_of(assembly, variable)].has_own_start());
+        unknowns.iter().filter(|&&(_, variable)| !assembly.flat.scalars[assembly.variables[variable]].has_own_start());
     let lacking: FxHashSet<_> = lacking.map(|&(symbol, _)| symbol).collect();
     let implied = implied_starts(assembly, values, &written, &reaches, &lacking)?;
     let mut defaulted = Vec::new();
@@ -149,8 +149,8 @@ pub fn avoid_singular_starts(
     let mut moved = Vec::new();
     for (number, group) in groups.iter().enumerate().filter(|&(number, _)| before[number] > 0) {
         for &symbol in &group.defaulted {
-            let one = clip(1.0, &start_of(assembly, symbol).1.quantity);
             let quantity = &start_of(assembly, symbol).1.quantity;
+            let one = clip(1.0, quantity);
             let inside = if one == quantity.max && quantity.min.is_finite() { quantity.min.midpoint(one) } else { one };
             let inside = assembly.flat.graph.constant(inside);
             moved.push((number, symbol, std::mem::replace(start_of(assembly, symbol).0, inside)));

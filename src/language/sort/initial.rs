@@ -1,6 +1,6 @@
 //! The first values of the states: which are left open, which an expression gives, and which take Newton's method.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assemble::Assembly;
 use super::balance::{places, within};
@@ -61,9 +61,8 @@ fn too_many(flat: &Flat, incidence: &Incidence, matching: &Matching, row: usize)
         format!("this initial equation{}", within(equation))
     };
     let error = if initial.is_empty() {
-        Error::input(format!("{this} has no state to determine")).hint(
-            "the model's equations settle all else at the start too; a parameter is found so only with `fixed = false` and no value",
-        )
+        Error::input(format!("{this} has no state to determine"))
+            .hint("only states are free at the start, and parameters that have `fixed = false` and no value")
     } else {
         let states = rivals
             .iter()
@@ -87,13 +86,13 @@ struct Pending {
     /// The state whose rate it sets.
     rate_of: Option<usize>,
     /// The states in it that are neither open nor given yet, if it is to be solved on paper at all.
-    unknown: Option<Vec<usize>>,
+    unknown: Option<FxHashSet<usize>>,
     used: bool,
 }
 
 /// Turns the states that an initial equation gives outright from `Solved` to `Given`, and lists the other equations.
-pub fn settle(assembly: &mut Assembly, incidence: &Incidence, values: &[Expr]) -> Result<()> {
-    let mut equations = resolve_equations(assembly, incidence);
+pub fn settle(assembly: &mut Assembly, values: &[Expr]) -> Result<()> {
+    let mut equations = resolve_equations(assembly);
     let mut users = vec![Vec::new(); assembly.states.len()];
     for (number, equation) in equations.iter().enumerate() {
         equation.unknown.iter().flatten().for_each(|&state| users[state].push(number));
@@ -102,21 +101,21 @@ pub fn settle(assembly: &mut Assembly, incidence: &Incidence, values: &[Expr]) -
     let mut substitution = Substitution::default();
     let mut ready: Vec<_> = (0..equations.len()).rev().collect();
     while let Some(number) = ready.pop() {
-        let Some(&[state]) = equations[number].unknown.as_deref() else { continue };
+        let single = equations[number].unknown.as_ref().filter(|unknown| unknown.len() == 1);
+        let Some(&state) = single.and_then(|unknown| unknown.iter().next()) else { continue };
         let (variable, Pending { left, right, .. }) = (assembly.states[state].variable, &equations[number]);
         let (x, scalar) = (values[variable], assembly.variables[variable]);
-        let value = match solve(&mut assembly.flat, *left, *right, x, scalar) {
-            Solution::Explicit(value) => value,
-            _ => continue,
-        };
+        let Solution::Explicit(value) = solve(&mut assembly.flat, *left, *right, x, scalar) else { continue };
         let start_of = |symbol| if let Symbol::State(state) = symbol { given[state as usize] } else { None };
         let value = substitution.apply(&mut assembly.flat.graph, value, start_of);
         check_given(&assembly.flat, scalar, value, number)?;
         (assembly.states[state].initial, assembly.states[state].start) = (Initial::Given, value);
         (given[state], equations[number].used) = (Some(value), true);
         for &user in &users[state] {
-            equations[user].unknown.iter_mut().for_each(|unknown| unknown.retain(|&other| other != state));
-            ready.push(user);
+            if let Some(unknown) = &mut equations[user].unknown {
+                unknown.remove(&state);
+                ready.extend(Some(user).filter(|_| unknown.len() == 1));
+            }
         }
     }
     // The integrator may read `der(x) = 0` as belonging to x, so each stands at its state's place.
@@ -143,7 +142,7 @@ pub fn settle(assembly: &mut Assembly, incidence: &Incidence, values: &[Expr]) -
     Ok(())
 }
 
-fn resolve_equations(assembly: &mut Assembly, incidence: &Incidence) -> Vec<Pending> {
+fn resolve_equations(assembly: &mut Assembly) -> Vec<Pending> {
     let mut equations = Vec::new();
     let mut visits = 0;
     for number in 0..assembly.flat.initial_equations.len() {
@@ -153,7 +152,8 @@ fn resolve_equations(assembly: &mut Assembly, incidence: &Incidence) -> Vec<Pend
             |scalar: usize| if let Nature::Derivative(of) = flat.scalars[scalar].nature { Some(of) } else { None };
         let rated = sides.iter().find_map(|&side| rate_of(flat.scalar_of(side)?));
         // A steady state is left to the integrator, which can fall back on settling where Newton's method fails.
-        let has_rate = incidence.rows[flat.equations.len() + number].iter().any(|edge| rate_of(edge.scalar).is_some());
+        let has_rate =
+            flat.graph.needed(&sides).into_iter().any(|part| flat.scalar_of(part).and_then(rate_of).is_some());
         let rated = rated.map(|scalar| assembly.flat.symbol(scalar)).map(|symbol| assembly.resolve(symbol));
         let [left, right] = sides.map(|side| assembly.resolve(side));
         let graph = &assembly.flat.graph;

@@ -195,10 +195,10 @@ impl<'t> Tearing<'t> {
         self.depth[unknown] = Some(depth);
         for &equation in &self.users[unknown] {
             self.open[equation] -= 1;
-            match self.edges[equation]
-                .iter()
-                .find(|&&(other, _)| self.open[equation] == 1 && self.depth[other].is_none())
-            {
+            if self.open[equation] != 1 {
+                continue;
+            }
+            match self.edges[equation].iter().find(|&&(other, _)| self.depth[other].is_none()) {
                 // An equation that is written for its last unknown goes before one that must be rearranged.
                 Some((_, edge)) if edge.alone => self.ready.push_front(equation),
                 Some(_) => self.ready.push_back(equation),

@@ -1,5 +1,7 @@
 //! Replaces symbols by expressions that may hold further such symbols, visiting each expression once.
 
+use rustc_hash::FxHashMap;
+
 use crate::graph::{Expr, Graph, Node, Symbol};
 
 #[derive(Default)]
@@ -39,36 +41,34 @@ impl Substitution {
 pub struct Reach {
     pub time: bool,
     pub inputs: bool,
-    /// The lowest and the highest number of a state.
-    pub states: Option<(u32, u32)>,
+    pub states: bool,
     pub last_algebraic: Option<u32>,
 }
 
 impl Reach {
     /// It follows from parameters, inputs and time.
     pub fn is_known(self) -> bool {
-        self.states.is_none() && self.last_algebraic.is_none()
+        !self.states && self.last_algebraic.is_none()
     }
 
     fn and(self, other: Self) -> Self {
-        let both = self.states.zip(other.states).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
         Self {
             time: self.time || other.time,
             inputs: self.inputs || other.inputs,
-            states: both.or(self.states).or(other.states),
+            states: self.states || other.states,
             last_algebraic: self.last_algebraic.max(other.last_algebraic),
         }
     }
 
     /// The reach of each root.
     pub fn of(graph: &Graph, roots: &[Expr]) -> Vec<Self> {
-        let mut reach = rustc_hash::FxHashMap::default();
+        let mut reach = FxHashMap::default();
         for expr in graph.needed(roots) {
             let none = Self::default();
             let own = match graph.node(expr) {
                 Node::Symbol(Symbol::Time) => Self { time: true, ..none },
                 Node::Symbol(Symbol::Input(_)) => Self { inputs: true, ..none },
-                Node::Symbol(Symbol::State(state)) => Self { states: Some((state, state)), ..none },
+                Node::Symbol(Symbol::State(_)) => Self { states: true, ..none },
                 Node::Symbol(Symbol::Algebraic(algebraic)) => Self { last_algebraic: Some(algebraic), ..none },
                 node => node.operands().fold(none, |all, operand| all.and(reach[&operand])),
             };

@@ -82,6 +82,9 @@ impl<'a> Parser<'a> {
         match self.token.kind {
             Kind::Name => self.advance(),
             Kind::Keyword => Err(self.unexpected("a name").hint(format!("`{}` is a reserved word", self.token.text))),
+            Kind::Number if self.previous == "," => {
+                Err(self.unexpected("a name").hint("a decimal number is written `1.5`"))
+            }
             _ => Err(self.unexpected("a name")),
         }
     }

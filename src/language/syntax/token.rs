@@ -1,5 +1,7 @@
 //! The lexer, which hands out one token at a time.
 
+use crate::language::limits::LONGEST_NAME;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Name,
@@ -65,6 +67,10 @@ impl<'a> Lexer<'a> {
             [sign, ..] if b"()[]{},;:.=<>+-*/^".contains(sign) => (Kind::Sign, 1),
             _ => return Err(self.stranger(self.rest.ceil_char_boundary(1))),
         };
+        if kind == Kind::Name && length > LONGEST_NAME {
+            let message = format!("this name is longer than the limit of {LONGEST_NAME} letters");
+            return Err(Fault { span: &self.rest[..1], message, hint: None });
+        }
         let (text, rest) = self.rest.split_at(length);
         self.rest = rest;
         Ok(Token { kind, text })
