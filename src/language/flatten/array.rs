@@ -199,18 +199,13 @@ impl<'a> Flattener<'a> {
         if count < 2 {
             return Err(self.error(span, "`linspace` needs at least 2 points"));
         }
-        self.allow(&[count, 1, 1, 1], span)?;
+        self.allow(&[count], span)?;
         let (first, last) = (self.number(first, span)?.0, self.number(last, span)?.0);
-        let graph = &mut self.flat.graph;
-        let length = graph.sub(last, first);
-        let point = |k: usize| match graph.value(length) {
-            // A constant is not spent on each fraction, for the graph never forgets one.
-            Some(length) => graph.constant(length * k as f64 / (count - 1) as f64),
-            None => graph.scale(k as f64 / (count - 1) as f64, length),
-        };
+        let length = self.flat.graph.sub(last, first);
         let mut points = Vec::with_capacity(count);
-        for offset in (0..count - 1).map(point).collect::<Vec<_>>() {
-            self.spend(1, span)?;
+        for k in 0..count - 1 {
+            self.spend(4, span)?;
+            let offset = self.flat.graph.scale(k as f64 / (count - 1) as f64, length);
             points.push(Object::real(self.flat.graph.add(first, offset)));
         }
         points.push(Object::real(last));

@@ -52,7 +52,7 @@ impl<'a> Flattener<'a> {
             Progress::Pending => {}
         }
         self.components[component].progress = Progress::Building(None);
-        let object = self.deeper(2, span, |this| this.build(component))?;
+        let object = self.deeper(3, span, |this| this.build(component))?;
         self.components[component].progress = Progress::Built(object.clone());
         Ok(object)
     }
@@ -281,6 +281,7 @@ impl<'a> Flattener<'a> {
         let mut elements = Vec::new();
         for (number, element) in elements_of(&sizes).enumerate() {
             let mut layers = Vec::new();
+            // The value of the record overrides the modifiers before it, and gives way to those after it.
             for (position, layer) in found.layers.iter().enumerate() {
                 layers.extend(Some(layer).filter(|layer| matches!(layer, Layer::Written(..))).cloned());
                 if let Some((values, span)) = values.as_ref().filter(|_| bound_at == Some(position)) {

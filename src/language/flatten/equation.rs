@@ -127,10 +127,12 @@ impl<'a> Flattener<'a> {
             (Object::Record(_) | Object::Instance(_), Object::Record(_) | Object::Instance(_)) => {
                 for (name, a) in self.fields(left, span)? {
                     let b = self.member(right, name, span)?;
-                    let is_fixed =
-                        matches!(a.first(), Some(&Object::Scalar(expr, _)) if self.flat.graph.value(expr).is_some());
-                    let repeats = matches!((a.first(), b.first()), (Some(Object::Scalar(a, _)), Some(Object::Scalar(b, _))) if a == b);
-                    if !(is_fixed && repeats) {
+                    // A parameter that both records have at the same value makes no equation.
+                    let constant = |object: &Object| match object.first() {
+                        Some(&Object::Scalar(expr, _)) => self.flat.graph.value(expr),
+                        _ => None,
+                    };
+                    if constant(&a).is_none() || constant(&a) != constant(&b) {
                         self.deeper(2, span, |this| this.equate(&a, &b, span, context, equations))?;
                     }
                 }

@@ -149,7 +149,7 @@ impl<'a> Flattener<'a> {
     ) -> Result<()> {
         let range = self.evaluate(&index.range, context)?;
         for value in self.items_of(&range, index.range.span)? {
-            self.spend(1, index.range.span)?;
+            self.spend(2, index.range.span)?;
             self.indices.push((index.name, value.clone()));
             let go_on = self.deeper(2, index.name, |this| body(this))?;
             self.indices.pop();

@@ -6,7 +6,7 @@ use super::instance::{ClassRef, ComponentId, Instance, InstanceId, Layer, Purpos
 use super::lookup::{Base, Entity};
 use super::object::Object;
 use super::statement::Frame;
-use super::{Context, Flattener};
+use super::{Context, Flattener, intrinsic};
 use crate::base::Result;
 use crate::language::library::Item;
 use crate::language::syntax::{Call, Direction, Restriction, Variability};
@@ -33,7 +33,7 @@ impl<'a> Flattener<'a> {
         self.deeper(1, call.span, |this| match entity {
             Some(Entity::Library(Item::Function(name))) => Ok(vec![this.intrinsic(name, call, context)?]),
             Some(Entity::Library(Item::Water(function))) => Ok(vec![this.water(function, call, context)?]),
-            Some(Entity::Component(_)) if !super::intrinsic::exists(path.span) => {
+            Some(Entity::Component(_)) if !intrinsic::exists(path.span) => {
                 let error = this.error(path.span, format!("`{}` is not a function", path.span));
                 Err(error.hint("write `x[i]` for an element, `k*(a + b)` for a product, and plain `x` for x(t)"))
             }

@@ -318,11 +318,11 @@ impl<'a> Flattener<'a> {
         let (span, occasion) = (call.span, context.occasion);
         self.pairwise(&objects[0], &objects[1], span, &mut |this, p, second| {
             let arguments = [this.number(p, span)?.0, this.number(second, span)?.0];
-            this.spend(30, span)?;
+            this.spend(100, span)?;
             let state = |guard| (guard, arguments[0], arguments[1], function == water::Function::Enthalpy);
             let known = this.checked.contains(&state(Expr::ONE)) || this.checked.contains(&state(occasion.guard));
             if !known && occasion.phase != Phase::Guess {
-                this.spend(200, span)?;
+                this.spend(300, span)?;
                 if occasion.phase == Phase::Running {
                     this.checked.insert(state(occasion.guard));
                 }

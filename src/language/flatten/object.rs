@@ -180,7 +180,7 @@ impl<'a> Flattener<'a> {
         if sizes.len() > MOST_DIMENSIONS {
             return Err(self.error(span, format!("this array has more than the limit of {MOST_DIMENSIONS} dimensions")));
         }
-        self.spend(most * (1 + sizes.len()), span)?;
+        self.spend(most * (2 + sizes.len()), span)?;
         Ok(if sizes.contains(&0) { 0 } else { most })
     }
 

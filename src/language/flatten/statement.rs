@@ -48,7 +48,7 @@ impl<'a> Flattener<'a> {
                     self.split(&mut context, stopped);
                 }
             }
-            self.spend(1, statement.span)?;
+            self.spend(4, statement.span)?;
             self.deeper(2, statement.span, |this| this.step(statement, frame, context))?;
         }
         self.merge(skipped, frame, statements.first().map_or("", |first| first.span))

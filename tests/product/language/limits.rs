@@ -46,7 +46,7 @@ fn every_kind_of_descent_stops_before_the_stack_does() {
     refused(&format!("model A0 end A0; {heirs}"), "more than 200 levels");
     let packages = numbered(&|k| format!("package P{k} extends P{}.Q; end P{k};", k + 1));
     refused(&format!("{packages} model M Real y = P0.c; end M;"), "more than 200 levels");
-    refused(&with_value(&nested("sum(u or u and u < u + u*u^", "u", " for i in 1:1)", 190)), "expected a Boolean");
+    refused(&with_value(&nested("sum(u or u and u < u + u*u^", "u", " for i in 1:1)", 190)), "more than 200 levels");
 }
 
 #[test]

@@ -266,6 +266,13 @@ fn the_last_model_runs_unless_another_is_named() {
 }
 
 #[test]
+fn the_example_in_the_manual() {
+    let page = include_str!("../../../docs/language.md");
+    let text = page.split("```modelica").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    check(text, &[("feed", 0.1), ("level", 4.0)], &[("drain", 0.04), ("der(level)", 0.03)]);
+}
+
+#[test]
 fn a_model_can_extend_or_hold_a_built_in_one() {
     let extended = model("model M extends PlateExchanger(cells = 3, p_hot_in = 4e5); end M;");
     assert_eq!((extended.states.len(), extended.inputs.len(), extended.inputs[4].default), (6, 6, Some(4e5)));
