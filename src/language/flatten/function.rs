@@ -165,10 +165,10 @@ impl<'a> Flattener<'a> {
         for (&input, argument) in inputs.iter().zip(arguments) {
             let component = &mut self.components[input];
             component.layers.extend(argument.map(|(object, span)| Layer::Given(object, span)));
-            let has_defaults = !component.declaration.modification.arguments.is_empty();
-            if !component.layers.iter().any(|layer| layer.value_span().is_some())
-                && !(has_defaults && matches!(self.type_of(input)?.base, Base::Class(_)))
-            {
+            let bound = component.layers.iter().any(|layer| layer.value_span().is_some());
+            // The modifiers of a record may give all its fields.
+            let modified = !component.declaration.modification.arguments.is_empty();
+            if !(bound || (modified && matches!(self.type_of(input)?.base, Base::Class(_)))) {
                 let name = self.components[input].declaration.name;
                 return Err(self.error(call.span, format!("`{function}` needs a value for `{name}`")));
             }

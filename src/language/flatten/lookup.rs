@@ -55,10 +55,8 @@ impl<'a> Flattener<'a> {
                     of_heir = of_heir.or(Some(Entity::Component(id)).filter(|_| scope == from));
                 }
                 Some(&Entity::Component(id)) if scope != from && self.is_variable(id) => {
-                    if of_heir.is_none() {
-                        let error = self.error(name, format!("`{name}` is a variable of the enclosing class"));
-                        return Err(error.hint("declare an `input` for it here, and hand it in"));
-                    }
+                    let error = self.error(name, format!("`{name}` is a variable of the enclosing class"));
+                    return Err(error.hint("declare an `input` for it here, and hand it in"));
                 }
                 Some(&member) => return Ok(Some(member)),
                 None => {}
