@@ -4,6 +4,7 @@ mod limits;
 mod meaning;
 mod messages;
 mod properties;
+mod simulated;
 mod structure;
 
 use std::sync::Arc;

@@ -76,7 +76,9 @@ impl<'a> Flattener<'a> {
                     let (left, right) = (self.evaluate(left, context)?, self.evaluate(right, context)?);
                     self.equate(&left, &right, clause.span, context, equations)?;
                 }
-                Action::Call(call) if self.call(call, context)?.is_empty() => {}
+                Action::Call(call) if self.call(call, context)?.is_empty() => {
+                    self.labelled = self.flat.assertions.len()
+                }
                 Action::For(index, body) => {
                     self.for_each(index, context, &mut |this| this.collect(body, context, equations).map(|()| true))?;
                 }
@@ -142,7 +144,7 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    /// Adds to the water's newest assertions which equation they come from.
+    /// Adds to the newest fatal assertions which equation they come from.
     fn label_assertions(&mut self, equation: &Equation) {
         if self.labelled == self.flat.assertions.len() {
             return;
@@ -166,29 +168,22 @@ impl<'a> Flattener<'a> {
     fn branches(
         &mut self,
         branches: &'a [(Expression<'a>, Vec<Clause<'a>>)],
-        mut otherwise: &'a [Clause<'a>],
+        otherwise: &'a [Clause<'a>],
         span: &'a str,
         mut context: Context<'a>,
     ) -> Result<Vec<Equation>> {
         let mut open = Vec::new();
         let count = self.equation_count;
-        for (condition, body) in branches {
-            match self.condition(condition, context)? {
-                Expr::ZERO => {}
-                Expr::ONE => {
-                    otherwise = body;
-                    break;
-                }
-                condition => {
-                    let (mut equations, taken) = (Vec::new(), self.split(&mut context, condition));
-                    self.collect(body, taken, &mut equations)?;
-                    self.equation_count = count;
-                    open.push((condition, equations));
-                }
-            }
-        }
+        let branches = branches.iter().map(|(condition, body)| (condition, &body[..]));
+        let certain = self.open_branches(branches, &mut context, |this, condition, body, taken| {
+            let mut equations = Vec::new();
+            this.collect(body, taken, &mut equations)?;
+            this.equation_count = count;
+            open.push((condition, equations));
+            Ok(())
+        })?;
         let mut merged = Vec::new();
-        self.collect(otherwise, context, &mut merged)?;
+        self.collect(certain.unwrap_or(otherwise), context, &mut merged)?;
         for (condition, equations) in open.into_iter().rev() {
             if equations.len() != merged.len() {
                 let error = self.not_structural(condition, "the number of equations", span);

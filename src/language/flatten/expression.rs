@@ -86,28 +86,40 @@ impl<'a> Flattener<'a> {
         })
     }
 
-    /// An `if` expression. A branch that can never be taken is not evaluated.
+    /// An `if` expression.
     #[inline(never)]
     fn choice(&mut self, parts: &'a [Expression<'a>], span: &str, mut context: Context<'a>) -> Result<Object<'a>> {
         let mut open = Vec::new();
-        let mut last = &parts[parts.len() - 1];
-        for pair in parts.chunks_exact(2) {
-            match self.condition(&pair[0], context)? {
-                Expr::ZERO => {}
-                Expr::ONE => {
-                    last = &pair[1];
-                    break;
-                }
-                condition => {
-                    let taken = self.split(&mut context, condition);
-                    open.push((condition, self.evaluate(&pair[1], taken)?));
-                }
-            }
-        }
+        let branches = parts.chunks_exact(2).map(|pair| (&pair[0], &pair[1]));
+        let certain = self.open_branches(branches, &mut context, |this, condition, value, taken| {
+            this.evaluate(value, taken).map(|value| open.push((condition, value)))
+        })?;
+        let last = certain.unwrap_or(&parts[parts.len() - 1]);
         let otherwise = self.evaluate(last, context)?;
         open.iter()
             .rev()
             .try_fold(otherwise, |otherwise, (condition, value)| self.select(*condition, value, &otherwise, span))
+    }
+
+    /// Visits each branch whose condition is not known yet, up to one that is sure to hold, which it returns. That one,
+    /// or `else`, is left with `context`. A branch that can never be taken is not evaluated.
+    pub fn open_branches<T>(
+        &mut self,
+        branches: impl Iterator<Item = (&'a Expression<'a>, T)>,
+        context: &mut Context<'a>,
+        mut visit: impl FnMut(&mut Self, Expr, T, Context<'a>) -> Result<()>,
+    ) -> Result<Option<T>> {
+        for (condition, body) in branches {
+            match self.condition(condition, *context)? {
+                Expr::ZERO => {}
+                Expr::ONE => return Ok(Some(body)),
+                condition => {
+                    let taken = self.split(context, condition);
+                    visit(self, condition, body, taken)?;
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Returns the context of the branch where `condition` holds, and leaves `context` as that of the others.

@@ -288,15 +288,23 @@ impl<'a> Flattener<'a> {
             Object::Text(text) => text.to_string(),
             other => return Err(self.mismatch("a string", &other, message.span)),
         };
-        if (holds, guard) == (Expr::ZERO, Expr::ONE) && !level.is_some_and(|level| level.span.ends_with("warning")) {
+        let message = self.located(message, context);
+        let has_level = |name| level.is_some_and(|level| level.span.ends_with(name));
+        if (holds, guard) == (Expr::ZERO, Expr::ONE) && !has_level("warning") {
             return Err(self.error(condition.span, format!("this assertion fails: {message}")));
         }
         self.spend(30 + message.len() / 4, call.span)?;
-        let owner = &self.instances[self.scopes[context.scope].instance].name;
-        let message = if owner.is_empty() { message } else { format!("{message} (in `{owner}`)") };
         let (shown, place) = (std::mem::take(&mut self.quoted), self.place(call.span));
-        self.require(Assertion { holds, message, fatal: false, shown, place }, guard, phase);
+        self.require(Assertion { holds, message, fatal: has_level("error"), shown, place }, guard, phase);
         Ok(())
+    }
+
+    /// A message with the instance that it is about.
+    fn located(&self, message: String, context: Context<'a>) -> String {
+        match &*self.instances[context.occasion.owner].name {
+            "" => message,
+            owner => format!("{message} (in `{owner}`)"),
+        }
     }
 
     /// Records an assertion that need hold only where `guard` does.
@@ -329,7 +337,7 @@ impl<'a> Flattener<'a> {
                 for water::Check { holds, message, shown } in function.checks(&mut this.flat.graph, &arguments) {
                     let place = this.place(occasion.call.unwrap_or(span));
                     if (holds, occasion.guard) == (Expr::ZERO, Expr::ONE) {
-                        return Err(Error::input(message).at(place));
+                        return Err(Error::input(this.located(message, context)).at(place));
                     }
                     this.require(
                         Assertion { holds, message, fatal: true, shown, place },

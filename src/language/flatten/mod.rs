@@ -47,6 +47,8 @@ pub fn flatten<'a>(source: &'a Arc<Source>, file: &'a Class<'a>, options: &'a Op
     let mut instances = Vec::new();
     flattener.declare(model, &mut Vec::new(), &mut instances)?;
     flattener.settings.check_all_used(&flattener.flat)?;
+    // What parameters assert belongs to no equation.
+    flattener.labelled = flattener.flat.assertions.len();
     for instance in instances {
         flattener.equations_of(instance)?;
     }
@@ -116,6 +118,8 @@ struct Occasion<'a> {
     phase: Phase,
     /// The outermost call that it lies in.
     call: Option<&'a str>,
+    /// The instance whose text it, or that call, is part of.
+    owner: InstanceId,
 }
 
 /// All that the value of an expression depends on, besides its text.
@@ -206,9 +210,10 @@ impl<'a> Flattener<'a> {
 
     /// The context of a declaration or an equation in `scope`.
     fn context(&self, scope: ScopeId) -> Context<'a> {
-        let occasion = match self.instances[self.scopes[scope].instance].purpose {
+        let owner = self.scopes[scope].instance;
+        let occasion = match self.instances[owner].purpose {
             Purpose::Call(occasion) => occasion,
-            _ => Occasion { guard: Expr::ONE, events: true, phase: Phase::Running, call: None },
+            _ => Occasion { guard: Expr::ONE, events: true, phase: Phase::Running, call: None, owner },
         };
         Context { scope, first_index: self.indices.len(), end: None, occasion }
     }

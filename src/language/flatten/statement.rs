@@ -96,29 +96,21 @@ impl<'a> Flattener<'a> {
     fn run_branches(
         &mut self,
         branches: &'a [(Expression<'a>, Vec<Clause<'a>>)],
-        mut otherwise: &'a [Clause<'a>],
+        otherwise: &'a [Clause<'a>],
         span: &str,
         frame: &mut Frame,
         mut context: Context<'a>,
     ) -> Result<()> {
         let mut open = Vec::new();
-        for (condition, body) in branches {
-            match self.condition(condition, context)? {
-                Expr::ZERO => {}
-                Expr::ONE => {
-                    otherwise = body;
-                    break;
-                }
-                condition => {
-                    let before = self.snapshot(frame, span)?;
-                    let taken = self.split(&mut context, condition);
-                    self.run(body, frame, taken)?;
-                    open.push((condition, self.snapshot(frame, span)?));
-                    self.restore(before, frame);
-                }
-            }
-        }
-        self.run(otherwise, frame, context)?;
+        let branches = branches.iter().map(|(condition, body)| (condition, &body[..]));
+        let certain = self.open_branches(branches, &mut context, |this, condition, body, taken| {
+            let before = this.snapshot(frame, span)?;
+            this.run(body, frame, taken)?;
+            open.push((condition, this.snapshot(frame, span)?));
+            this.restore(before, frame);
+            Ok(())
+        })?;
+        self.run(certain.unwrap_or(otherwise), frame, context)?;
         self.merge(open, frame, span)
     }
 

@@ -161,6 +161,7 @@ fn assertions_hold_only_in_their_branch_and_water_names_its_variable() {
         "model Pot input Real T; Real h;
         equation
           h = if T < 500 then Water.enthalpy(1e5, T) else 0;
+          assert(T < 700, \"melted\", AssertionLevel.error);
           if T > 0 then assert(T < 350, \"too hot: \" + String(T)); end if;
         end Pot;
         model M input Real u; Pot pot(T = u); end M;",
@@ -174,6 +175,7 @@ fn assertions_hold_only_in_their_branch_and_water_names_its_variable() {
     let warning = (false, "too hot: `T` (in `pot`)".to_string());
     assert!(broken(300.0).is_empty());
     assert_eq!(broken(600.0), std::slice::from_ref(&warning));
+    assert_eq!(broken(800.0)[0], (true, "melted (in `pot`)".to_string()));
     let boiling = broken(400.0);
     assert!(boiling[0].0 && boiling[0].1.contains("boil") && boiling[0].1.contains("`pot.h`"), "{boiling:?}");
     assert_eq!(boiling[1..], [warning]);
