@@ -254,11 +254,10 @@ impl<'a> Flattener<'a> {
         for (position, part) in parts.iter().enumerate() {
             if position > 0 && object.items().is_some() && !part.subscripts.is_empty() {
                 // In `cell.T[1]` the subscript is each cell's own.
-                let members = self.map(&object, span, &mut |this, item| {
+                return self.gather(&object, span, &mut |this, item| {
                     let member = this.member(item, part.name, part.name)?;
                     this.deeper(2, span, |this| this.reach(member, &parts[position..], span, context))
-                })?;
-                return self.array(members.items().unwrap_or_default().to_vec(), span);
+                });
             } else if position > 0 {
                 object = self.member(&object, part.name, part.name)?;
             }

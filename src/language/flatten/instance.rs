@@ -323,10 +323,7 @@ impl<'a> Flattener<'a> {
     /// A field of a record or a component of an instance, or an array of them.
     pub fn member(&mut self, object: &Object<'a>, name: &str, span: &str) -> Result<Object<'a>> {
         let (owner, names): (&str, Vec<&str>) = match object {
-            Object::Array(_) => {
-                let members = self.map(object, span, &mut |this, item| this.member(item, name, span))?;
-                return self.array(members.items().unwrap_or_default().to_vec(), span);
-            }
+            Object::Array(_) => return self.gather(object, span, &mut |this, item| this.member(item, name, span)),
             Object::Record(fields) => {
                 self.spend(fields.len() / 4, span)?;
                 match fields.iter().find(|(field, _)| *field == name) {

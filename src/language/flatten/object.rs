@@ -209,6 +209,19 @@ impl<'a> Flattener<'a> {
         self.pairwise(object, object, span, &mut |this, element, _| new(this, element))
     }
 
+    /// As [`Self::map`], where the new elements may be arrays, which must be alike.
+    pub fn gather(
+        &mut self,
+        object: &Object<'a>,
+        span: &str,
+        new: &mut dyn FnMut(&mut Self, &Object<'a>) -> Result<Object<'a>>,
+    ) -> Result<Object<'a>> {
+        let Some(items) = object.items() else { return new(self, object) };
+        let gathered = items.iter().map(|item| self.deeper(1, span, |this| this.gather(item, span, new)));
+        let gathered = gathered.collect::<Result<_>>()?;
+        self.array(gathered, span)
+    }
+
     /// Combines two arrays of one shape element by element, or each element of one with a single value.
     pub fn pairwise(
         &mut self,

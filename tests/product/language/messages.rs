@@ -139,6 +139,7 @@ fn names_and_types() {
         "model M parameter Integer n = 5/2; end M;",
         "model M Real x = 2*(time > 1); end M;",
         "model M Real x[2] = {1, 2, 3}; end M;",
+        "model A parameter Integer n; Real x[n]; end A; model M A a[1, 2](n = [2, 1]); Real y = sum(a.x); end M;",
         "model M Real x[2]; equation der(x) = 0; end M;",
         "model M Real x[2]; equation for i in 1:2 loop x[i] = x[i - 1]; end for; end M;",
         "model M Real x[2] = [1, 2; 3, 4]*{1, 2, 3}; end M;",
@@ -174,6 +175,7 @@ fn names_and_types() {
     [2*(time > 1)] expected a number, found a Boolean
         write `if condition then 1 else 0`
     [{1, 2, 3}] `x` is an array of size [2], but this is an array of size [3]
+    [x] the items of an array differ: an array of size [2], and an array of size [1]
     [der(x) = 0] the sizes differ: an array of size [2] on the left, a single number on the right
         a single value does not stand for an array: write `zeros(n)` or `fill(value, n)`
     [i - 1] subscript 0 is out of range: `x` is an array of size [2]
