@@ -383,6 +383,12 @@ fn syntax_error(source: &Arc<Source>, cause: &toml::de::Error) -> Error {
     let decimal_comma = value.trim().split_once(',').is_some_and(|(whole, _)| whole.parse::<i64>().is_ok());
     let hint = if line.contains(['“', '”', '‘', '’', '„']) {
         "use straight quotes"
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii() || c == '\u{200b}') {
+        "this line holds a no-break or invisible space, as pasted text often does; type a plain one"
+    } else if line.trim_end().contains('\r') {
+        "its lines end with a lone carriage return; save it with the line ends of Unix or Windows"
+    } else if line.starts_with("```") {
+        "remove the Markdown fence around the study"
     } else if value.contains('\\') {
         "write a path with forward slashes, or in single quotes"
     } else if key.contains('[') && !key.contains('"') {

@@ -97,6 +97,7 @@ fn a_mistake_in_a_study_is_shown_at_its_line_with_a_way_out() {
         ("set.a = 0,5", "decimal point"),
         ("hold = \"previus\"", "did you mean `previous`?"),
         ("hold = “linear”", "straight quotes"),
+        ("hold\u{a0}= \"linear\"", "no-break"),
         ("noise = { y = -1 }", "a positive standard deviation"),
         ("noise = { yy = 1 }", "did you mean `y`?"),
         ("columns = { uu = \"u\" }", "did you mean `u`?"),
