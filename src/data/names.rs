@@ -1,12 +1,13 @@
 //! Which header or tag stands for which variable.
 
 use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::grid::{fault, list, quote};
 use super::{Mapping, Settings, Wanted};
 use crate::base::{Error, Result, Unit, nearest};
 
-/// A name without the differences that mean nothing: case, and spaces for underscores.
+/// A name without the differences that mean nothing: case, spaces for underscores, and how an accent is encoded.
 pub fn fold(name: &str) -> String {
     let mut folded = String::with_capacity(name.len());
     for word in name.split_whitespace() {
@@ -16,7 +17,7 @@ pub fn fold(name: &str) -> String {
         folded.push_str(word);
     }
     if !folded.is_ascii() {
-        return folded.to_lowercase();
+        return folded.to_lowercase().nfc().collect();
     }
     folded.make_ascii_lowercase();
     folded

@@ -27,6 +27,7 @@ fn names_match_in_any_case_unless_that_is_ambiguous() {
     assert_column(&record, "T_in", &[1.0]);
     assert_column(&record, "T", &[2.0]);
     assert_column(&record, "t", &[3.0]);
+    assert_column(&read("time,Behälter\n0,1\n", "y", "columns.y = 'Beha\u{308}lter'"), "y", &[1.0]);
     assert_refused("time,AB\n0,1\n", "Ab aB", "", &["`AB` may be", "[columns]"]);
     assert_refused("time,y,y [K]\n0,1,2\n", "y", "", &["`y` comes twice", "columns 2 and 3"]);
     assert_column(&read("time,y (set point),y\n0,1,2\n", "y:K", ""), "y", &[2.0]);
