@@ -125,6 +125,11 @@ pub enum Node {
 }
 
 impl Node {
+    /// Whether it can jump while its operands move smoothly.
+    pub fn is_discontinuous(self) -> bool {
+        matches!(self, Node::Binary(Binary::Less | Binary::LessEq | Binary::Equal, ..) | Node::Unary(Unary::Floor, _))
+    }
+
     pub fn operands(self) -> impl DoubleEndedIterator<Item = Expr> {
         let (operands, count) = match self {
             Node::Constant(_) | Node::Symbol(_) => ([Expr::ZERO; 3], 0),

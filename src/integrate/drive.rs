@@ -20,3 +20,55 @@ pub struct Drive {
     pub inputs: Vec<Vec<f64>>,
     pub hold: Hold,
 }
+
+impl Drive {
+    #[inline]
+    pub fn input(&self, input: usize, row: usize) -> f64 {
+        let values = &self.inputs[input];
+        values[row.min(values.len() - 1)]
+    }
+
+    /// A row's time since the first. Steps are taken on this clock, where a Unix time costs no digits.
+    #[inline]
+    pub fn elapsed(&self, row: usize) -> f64 {
+        self.times[row] - self.times[0]
+    }
+
+    /// The model's `time` at `elapsed`, which lies between `row` and the next. At a row it is exact.
+    #[inline]
+    pub fn time(&self, row: usize, elapsed: f64) -> f64 {
+        let at_row = (row..self.times.len().min(row + 2)).find(|&row| self.elapsed(row) == elapsed);
+        at_row.map_or(self.times[0] + elapsed, |row| self.times[row])
+    }
+
+    /// How far `elapsed` is from `row` to the next, as the inputs see it.
+    #[inline]
+    pub fn fraction(&self, row: usize, elapsed: f64) -> f64 {
+        let start = self.elapsed(row);
+        if self.hold == Hold::Previous || elapsed == start { 0.0 } else { (elapsed - start) / (self.elapsed(row + 1) - start) }
+    }
+
+    /// An input at [`Drive::fraction`] past `row`.
+    #[inline]
+    pub fn between(&self, input: usize, row: usize, fraction: f64) -> f64 {
+        match fraction {
+            0.0 => self.input(input, row),
+            1.0 => self.input(input, row + 1),
+            _ => self.input(input, row) + fraction * (self.input(input, row + 1) - self.input(input, row)),
+        }
+    }
+
+    /// An input's slope between `row` and the next.
+    pub fn rate(&self, input: usize, row: usize) -> f64 {
+        match self.hold {
+            Hold::Linear => (self.input(input, row + 1) - self.input(input, row)) / (self.times[row + 1] - self.times[row]),
+            Hold::Previous => 0.0,
+        }
+    }
+
+    /// Whether a held input changes at this row, which is not the first.
+    #[inline]
+    pub fn jumps_at(&self, row: usize) -> bool {
+        self.hold == Hold::Previous && (0..self.inputs.len()).any(|i| self.input(i, row) != self.input(i, row - 1))
+    }
+}

@@ -1,1 +1,22 @@
-//! A graph compiled to a tape, run over many time points at once with SIMD.
+//! Arithmetic on eight lanes at once, with the instruction set chosen at run time.
+//!
+//! A graph is compiled to a [`Tape`], which a [`Machine`] runs over many time points. [`Factors`] is a sparse LU
+//! of eight matrices that share a [`Pattern`], and a [`Triangle`] takes in least-squares rows as they come.
+
+mod elementary;
+mod factors;
+mod machine;
+mod pack;
+mod pattern;
+mod tape;
+#[cfg(test)]
+mod tests;
+mod triangle;
+
+pub use factors::Factors;
+pub use machine::Machine;
+pub(crate) use pack::dispatch;
+pub use pack::{Cpu, LANES, Pack, Vector, flat, flat_mut, packs_for};
+pub use pattern::Pattern;
+pub use tape::{Register, Tape};
+pub use triangle::Triangle;

@@ -1,0 +1,465 @@
+//! The integration itself: which steps of the window to keep, and what to do about the first that cannot be kept.
+
+use super::plan::{Planner, Step};
+use super::point::Point;
+use super::scales::Scale;
+use super::scheme::{Interpolant, MOST_STAGES};
+use super::switches::Course;
+use super::window::Window;
+use super::{Cause, Checkpoint, Failure, Readout, Run, Sink, System, Trajectory};
+use crate::kernel::{LANES, Pack};
+
+/// A step of the guide is kept up to this multiple of the error limit, so that small moves leave the mesh alone.
+const FOLLOWING_SLACK: f64 = 4.0;
+/// A correction above this share of the scale, after a few iterations, means that Newton's method is lost.
+const WILD: f64 = 0.25;
+/// A switch is located to this share of the step in which it was found.
+const SWITCH_PRECISION: f64 = 1e-9;
+/// This many switches in a row, with next to no time between them, are chatter.
+const CHATTER: u32 = 60;
+
+/// Integrates one system any number of times, and keeps its memory and its pivots from one run to the next.
+pub struct Integrator<'s> {
+    system: &'s System,
+    point: Point<'s>,
+    windows: Vec<Window<'s>>,
+    /// The steps that were last dropped, as guesses for those that replace them.
+    dropped: Trajectory,
+    /// The Newton iterations of the window in all runs so far.
+    pub work: usize,
+}
+
+/// What to do once the good steps have been kept.
+enum Next {
+    Iterate,
+    /// The step after them has this share of the error limit.
+    Reject(f64),
+    Halve,
+    /// A switch lies inside the step after them, at this time.
+    Aim(f64),
+    /// The last of them ends at this switch.
+    Cross(usize),
+    /// The step after them has no length, and its new inputs change a mode.
+    Jump,
+    /// The last of them was taken with live conditions.
+    Freeze,
+}
+
+/// One run in progress.
+struct March<'a, 's, 'r> {
+    system: &'s System,
+    run: &'a Run<'a>,
+    point: &'a mut Point<'s>,
+    window: &'a mut Window<'s>,
+    dropped: &'a mut Trajectory,
+    record: &'a mut Trajectory,
+    readout: &'a mut Readout<'r>,
+    sink: Sink<'a>,
+    planner: Planner,
+    scales: Vec<Scale>,
+    /// The last step that was kept.
+    last: Step,
+    /// Iterations that the first step has had as the first, and its failures so far.
+    tries: u32,
+    failures: u32,
+    /// Whether the guide's values are still good guesses.
+    guided: bool,
+    /// The precision to which the next switch is located. It is loosened on each miss.
+    precision: Option<f64>,
+    /// The time of the last switch, and how many came close together before it.
+    crossed: (f64, u32),
+    /// States that the equations cannot take below zero.
+    positive: Vec<usize>,
+}
+
+impl<'s> Integrator<'s> {
+    pub fn new(system: &'s System) -> Self {
+        Self { system, point: Point::new(system), windows: Vec::new(), dropped: Trajectory::default(), work: 0 }
+    }
+
+    /// The unknowns and their slopes at the run's first row.
+    pub fn start(&mut self, run: &Run) -> Result<Checkpoint, Failure> {
+        let begun = self.point.begin(run);
+        begun.map_err(|cause| failure(cause, &self.point, run.drive.times[run.rows.0], run.rows.0))?;
+        Ok(self.point.checkpoint())
+    }
+
+    /// The unknowns and their slopes where the last run ended.
+    pub fn end(&self) -> Checkpoint {
+        self.point.checkpoint()
+    }
+
+    /// Integrates, hands every row's outputs to `sink`, and leaves the solution in `record`.
+    pub fn run(&mut self, run: &Run, readout: &mut Readout, record: &mut Trajectory, sink: Sink) -> Result<(), Failure> {
+        let (system, (first, _)) = (self.system, run.rows);
+        record.restart(run.accuracy.stages, system.layout.unknowns);
+        self.point.begin(run).map_err(|cause| failure(cause, &self.point, run.drive.times[first], first))?;
+        let place = self.windows.iter().position(|window| window.suits(run)).unwrap_or_else(|| {
+            self.windows.push(Window::new(system, run.accuracy.stages, run.drive.hold));
+            self.windows.len() - 1
+        });
+        let window = &mut self.windows[place];
+        window.begin(run.parameters, run.columns);
+        window.set_modes(&self.point.slots);
+        readout.begin(run.parameters, run.columns, first, false);
+        self.dropped.restart(run.accuracy.stages, system.layout.unknowns);
+        let inherited = run.guide.filter(|guide| guide.follow && !guide.trajectory.scales.is_empty());
+        let scales = inherited.map_or_else(|| Scale::starting_at(system, self.point.values()), |g| g.trajectory.scales.clone());
+        let time = run.drive.elapsed(first);
+        let mut march = March {
+            system,
+            run,
+            point: &mut self.point,
+            window,
+            dropped: &mut self.dropped,
+            record,
+            readout,
+            sink,
+            planner: Planner::new(),
+            scales,
+            last: Step { start: time, end: time, interval: first, next_row: first + 1, reads: true, ..Step::default() },
+            tries: 0,
+            failures: 0,
+            guided: true,
+            precision: None,
+            crossed: (f64::NEG_INFINITY, 0),
+            positive: Vec::new(),
+        };
+        let outcome = march.go();
+        let (last, scales) = (march.last, march.scales);
+        self.work += record.work;
+        record.scales = scales;
+        let time = run.drive.time(last.interval, last.end);
+        outcome.map_err(|cause| failure(cause, &self.point, time, last.next_row.min(run.rows.1)))
+    }
+}
+
+fn failure(cause: Cause, point: &Point, time: f64, row: usize) -> Failure {
+    let value = match cause {
+        Cause::NotFinite(w) | Cause::NoSolution(w) | Cause::Collapse(w) | Cause::Budget(w) => point.values()[w],
+        _ => f64::NAN,
+    };
+    Failure { cause, time, row, value }
+}
+
+impl March<'_, '_, '_> {
+    fn go(&mut self) -> Result<(), Cause> {
+        let run = self.run;
+        self.read_point()?;
+        if self.system.layout.unknowns == 0 {
+            (run.rows.0..run.rows.1).try_for_each(|_| self.read_point())?;
+        }
+        while self.system.layout.unknowns > 0 && self.fill() {
+            self.record.work += 1;
+            if self.record.work > run.budget {
+                return Err(Cause::Budget(self.window.liveliest(self.point.values())));
+            }
+            if self.record.work.is_multiple_of(256) {
+                let done = (self.last.next_row - run.rows.0) as f64 / (run.rows.1 + 1 - run.rows.0) as f64;
+                run.progress.report("integrating", Some(done)).map_err(|_| Cause::Cancelled)?;
+            }
+            self.iterate()?;
+        }
+        if self.readout.flush(run.drive, self.sink) { Ok(()) } else { Err(Cause::Declined) }
+    }
+
+    /// Plans steps until the window is full. Returns whether it has any.
+    fn fill(&mut self) -> bool {
+        let lanes = if self.is_live() { 1 } else { LANES };
+        let window = &mut *self.window;
+        while window.steps.len() < lanes {
+            let lane = window.steps.len();
+            let Some(step) = self.planner.next(self.system, self.run, window.steps.last().unwrap_or(&self.last)) else { break };
+            let guide = self.run.guide.filter(|_| self.guided);
+            let mut guess = |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
+            if !(self.dropped.steps() > 0 && guess(self.dropped, 0) || guide.is_some_and(|g| guess(g.trajectory, step.cursor))) {
+                window.guess_rest(lane, self.point.values());
+            }
+            window.steps.push(step);
+        }
+        !window.steps.is_empty()
+    }
+
+    fn iterate(&mut self) -> Result<(), Cause> {
+        let accuracy = self.run.accuracy;
+        let solvable = self.window.linearise(self.run, self.point.values());
+        self.window.sweep(0..solvable, 0, &self.point.slopes);
+        let norms = self.window.correct(solvable, &self.scales, accuracy.floor).0;
+        self.window.steps.iter_mut().for_each(|step| step.age += 1);
+        self.tries += 1;
+        let converged = norms[..solvable].iter().take_while(|&&norm| norm <= accuracy.newton).count();
+        // A step further on that has gone astray starts again from the end of the one before it.
+        let astray = |lane: usize| norms[lane].is_nan() || (self.window.steps[lane].age >= 3 && norms[lane] > WILD);
+        let sound = (1..solvable).find(|&lane| astray(lane)).unwrap_or(solvable);
+        if converged == 0 {
+            let patience = self.failures.min(8);
+            let lost = norms[0].is_nan() || self.tries >= 10 + patience || (self.tries >= 4 + patience && norms[0] > WILD);
+            if solvable == 0 || lost {
+                return self.recover(solvable == 0);
+            }
+            self.window.steps.truncate(sound);
+            return Ok(());
+        }
+        let mut errors = self.window.errors(self.point.values(), &self.point.rates).0;
+        let limit = accuracy.error * if self.planner.following { FOLLOWING_SLACK } else { 1.0 };
+        errors.iter_mut().for_each(|error| *error /= limit);
+        let (kept, next) = self.review(converged, &errors);
+        if !matches!(next, Next::Iterate) {
+            self.dropped.restart(self.window.stages, self.system.layout.unknowns);
+            for lane in (kept..converged).filter(|_| !matches!(next, Next::Cross(_) | Next::Jump)) {
+                self.dropped.push(&self.window.steps[lane], &self.window.values, lane);
+            }
+        } else if kept > 0 && self.dropped.spans.last().is_some_and(|span| span.end <= self.window.steps[kept - 1].end) {
+            self.dropped.restart(self.window.stages, self.system.layout.unknowns);
+        }
+        self.window.steps.truncate(sound);
+        self.keep(kept, &errors, matches!(next, Next::Cross(_) | Next::Freeze))?;
+        self.act(next, kept)
+    }
+
+    /// How many of the converged steps to keep, and what to do next.
+    fn review(&mut self, converged: usize, errors: &[f64; LANES]) -> (usize, Next) {
+        let watching = self.system.layout.switches > 0;
+        if watching {
+            self.window.evaluate_arguments();
+        }
+        for (lane, &error) in errors[..converged].iter().enumerate() {
+            let error = if self.window.steps[lane].length() > 0.0 { error } else { 0.0 };
+            // A step that crosses a switch is cut there whatever its error, if it is good enough to find it.
+            let found = if watching && error < 30.0 { self.find_switch(lane) } else { None };
+            match found {
+                Some(Next::Cross(switch)) if error <= 1.0 => return (lane + 1, Next::Cross(switch)),
+                Some(next @ (Next::Aim(_) | Next::Halve | Next::Jump)) => return (lane, next),
+                _ if error <= 1.0 && self.is_live() => return (1, Next::Freeze),
+                _ if error <= 1.0 => {}
+                _ => return (lane, Next::Reject(if error.is_nan() { f64::INFINITY } else { error })),
+            }
+        }
+        (converged, Next::Iterate)
+    }
+
+    fn is_live(&self) -> bool {
+        self.point.slots[self.system.layout.live()] != 0.0
+    }
+
+    fn find_switch(&mut self, lane: usize) -> Option<Next> {
+        let (step, stages) = (self.window.steps[lane], self.window.stages);
+        let mut first: Option<(f64, usize, bool)> = None;
+        for (number, switch) in self.system.switches.iter().enumerate() {
+            let packs = self.window.arguments.register(self.system.arguments.values[number]);
+            let mode = self.point.slots[self.system.layout.mode(number)];
+            let mut arguments = [0.0; MOST_STAGES + 1];
+            arguments[0] = if lane == 0 { self.point.arguments[number] } else { packs[stages - 1].0[lane - 1] };
+            arguments[1..].iter_mut().zip(packs).for_each(|(argument, pack)| *argument = pack.0[lane]);
+            let ends_outside = switch.mode(arguments[stages]) != mode && !arguments[stages].is_nan();
+            if step.length() == 0.0 {
+                if ends_outside {
+                    return Some(Next::Jump);
+                }
+            } else if switch.timed || !self.is_live() {
+                match switch.course(mode, &arguments[..=stages]) {
+                    Course::Unresolved if step.length() > 1e-6 * self.interval_length(&step) => return Some(Next::Halve),
+                    Course::Unresolved if ends_outside => first = first.or(Some((1.0, number, true))),
+                    Course::Leaves(share) if first.is_none_or(|first| share < first.0) => first = Some((share, number, ends_outside)),
+                    _ => {}
+                }
+            }
+        }
+        let (share, switch, ends_outside) = first?;
+        let resolution = 4.0 * f64::EPSILON * (step.end + if self.system.reads_time { self.run.drive.times[0].abs() } else { 0.0 });
+        let precision = self.precision.map_or(SWITCH_PRECISION * step.length(), |missed| 4.0 * missed).max(resolution);
+        self.precision = Some(precision);
+        // Aiming a little past the switch leaves the argument on its new side.
+        let time = step.start + share * step.length();
+        if step.end - time > 2.0 * precision { Some(Next::Aim(time + precision)) } else { ends_outside.then_some(Next::Cross(switch)) }
+    }
+
+    fn interval_length(&self, step: &Step) -> f64 {
+        self.run.drive.times[step.interval + 1] - self.run.drive.times[step.interval]
+    }
+
+    /// Moves the point past the first `count` steps. If `pending`, the last one's row is read later, from the point.
+    fn keep(&mut self, count: usize, errors: &[f64], pending: bool) -> Result<(), Cause> {
+        if count == 0 {
+            return Ok(());
+        }
+        let (window, packs) = (&mut *self.window, self.run.columns.packs());
+        for pack in 1..packs {
+            window.sweep(0..count, pack, &self.point.slopes);
+        }
+        for &state in &self.positive {
+            let (end, allowed) = (&mut window.values[(state + 1) * window.stages - 1], self.run.accuracy.error * self.scales[state].size());
+            *end = end.map(|value| if value < 0.0 && value > -allowed { 0.0 } else { value });
+        }
+        for (lane, step) in window.steps[..count].iter().enumerate() {
+            self.record.push(step, &window.values, lane);
+            let reads = step.reads && !(pending && lane + 1 == count);
+            if reads && !self.readout.push(self.run.drive, |w| window.end_value(w, lane), window.end_slopes(lane), self.sink) {
+                return Err(Cause::Declined);
+            }
+        }
+        let lane = count - 1;
+        for (unknown, (value, scale)) in self.point.values_mut().iter_mut().zip(&mut self.scales).enumerate() {
+            *value = window.end_value(unknown, lane);
+            window.values[(unknown + 1) * window.stages - 1].0[..count].iter().for_each(|&value| scale.cover(value));
+        }
+        self.point.slopes.copy_from_slice(window.end_slopes(lane));
+        self.point.slopes.iter_mut().step_by(packs).for_each(|first| first.0[0] = 0.0);
+        self.point.rates.iter_mut().zip(&window.rates).for_each(|(rate, pack)| *rate = pack.0[lane]);
+        for (argument, &register) in self.point.arguments.iter_mut().zip(&self.system.arguments.values) {
+            *argument = window.arguments.register(register)[window.stages - 1].0[lane];
+        }
+        self.last = window.steps[lane];
+        self.planner.accept(&window.steps[..count], errors, window.steps.len() - count, window.stages + 1);
+        if self.planner.aim.is_some_and(|aim| self.last.end >= aim) {
+            self.planner.aim = None;
+        }
+        (self.tries, self.failures, self.guided) = (0, 0, true);
+        Ok(())
+    }
+
+    /// Acts on the review, with the `kept` steps still in the window.
+    fn act(&mut self, next: Next, kept: usize) -> Result<(), Cause> {
+        let (run, last) = (self.run, self.last);
+        let step = self.window.steps.get(kept).copied().unwrap_or(last);
+        match next {
+            Next::Iterate => {
+                self.precision = self.precision.filter(|_| last.located || self.planner.aim.is_some());
+                self.window.slide(kept);
+                return Ok(());
+            }
+            Next::Reject(error) => {
+                for (unknown, scale) in self.scales.iter_mut().enumerate() {
+                    scale.glimpse(self.window.end_value(unknown, kept));
+                }
+                self.planner.reject(&step, error, self.window.stages + 1);
+                self.count_failure(&step)?;
+            }
+            Next::Halve => self.planner.shorten(&step, 0.5),
+            Next::Aim(time) => self.planner.aim = Some(time),
+            Next::Jump => self.jump(step)?,
+            Next::Cross(switch) => self.cross(switch, kept - 1)?,
+            Next::Freeze => {
+                self.point.move_to(run.drive, last.interval, last.end);
+                self.point.settle(run.columns, false)?;
+                self.resume()?;
+            }
+        }
+        self.window.steps.clear();
+        self.tries = 0;
+        Ok(())
+    }
+
+    /// Passes the switch at the end of the step in `lane`, which has been kept.
+    fn cross(&mut self, switch: usize, lane: usize) -> Result<(), Cause> {
+        let (last, layout, stages) = (self.last, self.system.layout, self.window.stages);
+        let close = last.end - self.crossed.0 < (1e-6 * self.interval_length(&last)).max(8.0 * self.precision.unwrap_or(0.0));
+        self.crossed = (last.end, if close { self.crossed.1 + 1 } else { 0 });
+        if self.crossed.1 > CHATTER {
+            return Err(Cause::Chatter(switch));
+        }
+        // An algebraic unknown has no derivative but that of its stage values, which are one degree short.
+        for unknown in layout.states..layout.unknowns {
+            let mut values = [0.0; MOST_STAGES + 1];
+            let packs = &self.window.values[unknown * stages..][..stages];
+            values[1..].iter_mut().zip(packs).for_each(|(value, pack)| *value = pack.0[lane]);
+            values[0] = super::scheme::interpolation(stages, 0.0).iter().zip(&values[1..]).map(|(w, z)| w * z).sum();
+            self.point.rates[unknown] = Interpolant::new(&values[..=stages]).at(1.0).1 / last.length();
+        }
+        self.point.move_to(self.run.drive, last.interval, last.end);
+        self.point.cross(switch, self.run, last.interval)?;
+        (self.precision, self.planner.aim, self.last.located) = (None, None, true);
+        self.resume()
+    }
+
+    /// Takes a step of no length with the robust solver.
+    fn jump(&mut self, step: Step) -> Result<(), Cause> {
+        self.point.move_to(self.run.drive, step.interval, step.end);
+        self.point.settle(self.run.columns, false)?;
+        self.last = step;
+        self.window.guess_rest(0, self.point.values());
+        self.record.push(&step, &self.window.values, 0);
+        (self.failures, self.guided) = (0, true);
+        self.resume()
+    }
+
+    /// Goes on from the point after it has been changed.
+    fn resume(&mut self) -> Result<(), Cause> {
+        self.window.set_modes(&self.point.slots);
+        if self.last.reads { self.read_point() } else { Ok(()) }
+    }
+
+    fn read_point(&mut self) -> Result<(), Cause> {
+        let values = self.point.values();
+        self.scales.iter_mut().zip(values).for_each(|(scale, &value)| scale.cover(value));
+        if self.readout.push(self.run.drive, |w| values[w], &self.point.slopes, self.sink) { Ok(()) } else { Err(Cause::Declined) }
+    }
+
+    /// Newton's method has failed on the first step: tries the remedies, the cheapest first.
+    fn recover(&mut self, singular: bool) -> Result<(), Cause> {
+        let (step, layout) = (self.window.steps[0], self.system.layout);
+        let not_finite = self.window.not_finite();
+        let guessed = step.age > self.tries || self.dropped.steps() > 0 || (self.guided && self.run.guide.is_some());
+        self.window.steps.clear();
+        self.dropped.restart(self.window.stages, layout.unknowns);
+        (self.tries, self.guided) = (0, false);
+        if layout.unknowns > layout.states {
+            self.window.forget_pivots();
+        }
+        if (singular || guessed) && self.failures == 0 {
+            self.failures = 1;
+            return Ok(());
+        }
+        if step.length() == 0.0 {
+            return self.jump(step);
+        }
+        if not_finite.is_some() && self.clip_negatives() {
+            return Ok(());
+        }
+        if not_finite.is_some() && self.system.switches.iter().any(|switch| !switch.timed) && !self.is_live() {
+            // A condition may guard a root that its frozen mode runs past.
+            self.point.slots[layout.live()] = 1.0;
+            self.window.set_modes(&self.point.slots);
+            return Ok(());
+        }
+        self.planner.shorten(&step, 0.25);
+        self.count_failure(&step).map_err(|cause| match (not_finite, singular) {
+            (Some(unknown), _) => Cause::NotFinite(unknown),
+            (_, true) => Cause::NoSolution(layout.unknowns - 1),
+            _ => cause,
+        })
+    }
+
+    /// Puts states that have slipped just below zero back on it, since that is where roots and powers fail.
+    fn clip_negatives(&mut self) -> bool {
+        let (packs, share) = (self.run.columns.packs(), self.run.accuracy.error);
+        let mut clipped = false;
+        for state in 0..self.system.layout.states {
+            if self.point.values()[state] < 0.0 && self.scales[state].is_positive(share) {
+                self.point.values_mut()[state] = 0.0;
+                self.point.slopes[state * packs..][..packs].fill(Pack::ZERO);
+                self.positive.extend((!self.positive.contains(&state)).then_some(state));
+                clipped = true;
+            }
+        }
+        clipped
+    }
+
+    /// Counts a failure of `step`, and gives up if it cannot be made shorter.
+    fn count_failure(&mut self, step: &Step) -> Result<(), Cause> {
+        self.failures += 1;
+        if self.failures >= 2 {
+            self.point.move_to(self.run.drive, step.interval, step.start);
+            let coupling = self.point.coupling(step.length());
+            self.scales.iter_mut().zip(coupling).for_each(|(scale, terms)| scale.allow_for_rounding(terms));
+        }
+        if self.failures >= 8 {
+            // One that has been zero all along, and starts as a high power of time, never gains relative accuracy.
+            let others = self.scales.iter().map(Scale::size).fold(0.0, f64::max);
+            let glimpse = if others > 0.0 { others } else { 1.0 } * 1e-30 * 10f64.powi(self.failures.min(28) as i32);
+            self.scales.iter_mut().for_each(|scale| scale.glimpse(glimpse));
+        }
+        let shortest = (16.0 * f64::EPSILON * step.end).max(1e-30 * self.interval_length(step));
+        if step.length() < shortest { Err(Cause::Collapse(self.window.liveliest(self.point.values()))) } else { Ok(()) }
+    }
+}

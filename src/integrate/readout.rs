@@ -1,0 +1,127 @@
+//! Outputs and their slopes at the rows, gathered so that the kernel works on many at once.
+
+use super::function::Layout;
+use super::{Columns, Drive, Function, System};
+use crate::kernel::{LANES, Machine, Pack, Register, dispatch, flat, flat_mut};
+
+const DEPTH: usize = 4;
+const BATCH: usize = DEPTH * LANES;
+
+/// Takes the first of some rows in a run, and for each of them a row of packs for each expression: its value, then
+/// its slopes. It returns whether to go on.
+pub type Sink<'a> = &'a mut dyn FnMut(usize, &[Pack]) -> bool;
+
+pub struct Readout<'s> {
+    system: &'s System,
+    observer: &'s Function,
+    machine: Machine,
+    /// The unknowns that the observer has derivatives by.
+    sloped: Vec<usize>,
+    /// For each derivative by an unknown, that unknown's place in `sloped`.
+    places: Vec<usize>,
+    /// The derivatives by parameters that have a column, as (expression, lane, entry).
+    direct: Vec<(usize, usize, Register)>,
+    packs: usize,
+    first: usize,
+    count: usize,
+    /// By row and place in `sloped`.
+    slopes: Vec<Pack>,
+    results: Vec<Pack>,
+    /// Whether lane 0 of the slopes is a change of the unknowns, whose effect is added to the values.
+    linear: bool,
+}
+
+impl<'s> Readout<'s> {
+    /// `observer` is from [`System::observer`].
+    pub fn new(system: &'s System, observer: &'s Function) -> Self {
+        let mut sloped: Vec<usize> = observer.by_unknown.iter().map(|entry| entry.column).collect();
+        sloped.sort_unstable();
+        sloped.dedup();
+        Self {
+            system,
+            observer,
+            machine: Machine::new(&observer.tape, DEPTH, system.cpu),
+            places: observer.by_unknown.iter().map(|entry| sloped.partition_point(|&w| w < entry.column)).collect(),
+            sloped,
+            direct: Vec::new(),
+            packs: 1,
+            first: 0,
+            count: 0,
+            slopes: Vec::new(),
+            results: Vec::new(),
+            linear: false,
+        }
+    }
+
+    pub(super) fn begin(&mut self, parameters: &[f64], columns: &Columns, first: usize, linear: bool) {
+        self.machine.set_parameters(parameters);
+        (self.packs, self.first, self.count) = (columns.packs(), first, 0);
+        self.linear = linear;
+        self.slopes.resize(BATCH * self.sloped.len() * self.packs, Pack::ZERO);
+        self.results.resize(BATCH * self.observer.values.len() * self.packs, Pack::ZERO);
+        let direct = |entry: &super::Entry| Some((entry.row, columns.parameter_lane(entry.column)?, entry.register));
+        self.direct = self.observer.by_parameter.iter().filter_map(direct).collect();
+    }
+
+    /// Takes the next row. Returns whether to go on.
+    #[inline]
+    pub(super) fn push(&mut self, drive: &Drive, value: impl Fn(usize) -> f64, slopes: &[Pack], sink: Sink) -> bool {
+        let (layout, packs) = (self.system.layout, self.packs);
+        for unknown in 0..layout.unknowns {
+            self.machine.slot_mut(layout.unknown(unknown))[self.count / LANES].0[self.count % LANES] = value(unknown);
+        }
+        let kept = &mut self.slopes[self.count * self.sloped.len() * packs..];
+        for (place, &unknown) in self.sloped.iter().enumerate() {
+            for pack in 0..packs {
+                kept[place * packs + pack] = slopes[unknown * packs + pack];
+            }
+        }
+        self.count += 1;
+        self.count < BATCH || self.flush(drive, sink)
+    }
+
+    /// Hands over the rows that wait. Returns whether to go on.
+    pub(super) fn flush(&mut self, drive: &Drive, sink: Sink) -> bool {
+        let (first, count, packs) = (self.first, self.count, self.packs);
+        if count == 0 {
+            return true;
+        }
+        for (slot, column) in [&drive.times].into_iter().chain(&drive.inputs).enumerate() {
+            let points = flat_mut(self.machine.slot_mut(Layout::TIME + slot));
+            match column[..] {
+                [constant] => points.fill(constant),
+                _ => points[..count].copy_from_slice(&column[first..first + count]),
+            }
+        }
+        self.machine.run();
+        let (observer, machine) = (self.observer, &self.machine);
+        let (width, stride) = (observer.values.len() * packs, self.sloped.len() * packs);
+        let results = &mut self.results[..count * width];
+        dispatch!(self.system.cpu, |v| {
+            results.fill(Pack::ZERO);
+            for (entry, place) in observer.by_unknown.iter().zip(&self.places) {
+                let factors = &flat(machine.register(entry.register))[..count];
+                for pack in 0..packs {
+                    for (row, &factor) in factors.iter().enumerate() {
+                        let sum = &mut results[row * width + entry.row * packs + pack];
+                        *sum = v.mul_add(Pack::splat(factor), self.slopes[row * stride + place * packs + pack], *sum);
+                    }
+                }
+            }
+            for &(expression, lane, register) in &self.direct {
+                for (row, &slope) in flat(machine.register(register))[..count].iter().enumerate() {
+                    let sum = &mut results[row * width + expression * packs + lane / LANES];
+                    *sum = v.mul_add(Pack::splat(slope), Pack::UNIT[lane % LANES], *sum);
+                }
+            }
+            for (expression, &register) in observer.values.iter().enumerate() {
+                for (row, &value) in flat(machine.register(register))[..count].iter().enumerate() {
+                    let first = &mut results[row * width + expression * packs].0[0];
+                    *first = if self.linear { value + *first } else { value };
+                }
+            }
+        });
+        (self.first, self.count) = (first + count, 0);
+        sink(first, results)
+    }
+}

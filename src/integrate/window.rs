@@ -1,0 +1,417 @@
+//! One Newton iteration on up to eight steps in a row, one in each lane.
+//!
+//! With D the scheme's slope weights, step h and start x₀, the stage values X of a step solve
+//!
+//! ```text
+//! D·(X − x₀) = h·f(X, Z)        0 = g(X, Z)
+//! ```
+//!
+//! The model and the LU factors are computed for all steps at once. Only the solve goes step by step, because each
+//! starts from the last one's end; there the lanes hold Newton's correction and the sensitivities instead.
+
+use pulp::Simd;
+
+use super::function::Layout;
+use super::plan::Step;
+use super::scales::Scale;
+use super::scheme::{Scheme, nodes};
+use super::{Columns, Entry, Hold, Run, System};
+use crate::kernel::{Factors, LANES, Machine, Pack, Pattern, Vector, dispatch};
+
+/// The weight of the defect at a step's start in the error estimate, near that of Hairer and Wanner's RADAU5.
+const DEFECT_WEIGHT: f64 = 0.3;
+/// Its weight on the last stage of a fresh step. A fast mode that has died out within the step then counts as the
+/// little that the scheme leaves of it, and need not be resolved.
+const FRESH_WEIGHT: f64 = 0.01;
+/// Entries that have been zero so far are left out of the factors, until this many patterns have been outgrown.
+const MOST_WAKINGS: usize = 4;
+
+/// Calls a method that is generic in the number of stages, with the processor's vectors.
+macro_rules! with_stages {
+    ($window:ident.$method:ident($($argument:expr),*)) => {
+        match $window.stages {
+            3 => dispatch!($window.system.cpu, |v| $window.$method::<_, 3>(v, $($argument),*)),
+            4 => dispatch!($window.system.cpu, |v| $window.$method::<_, 4>(v, $($argument),*)),
+            _ => dispatch!($window.system.cpu, |v| $window.$method::<_, 5>(v, $($argument),*)),
+        }
+    };
+}
+
+pub struct Window<'s> {
+    system: &'s System,
+    pub stages: usize,
+    pub steps: Vec<Step>,
+    /// By unknown and stage.
+    pub values: Vec<Pack>,
+    /// Newton's last correction, in the same order.
+    corrections: Vec<Pack>,
+    /// Whether the machine has one more pack, for the derivative just after the jump at each step's start.
+    jumps: bool,
+    machine: Machine,
+    /// The machine for the switches' arguments.
+    pub arguments: Machine,
+    lengths: Pack,
+    factors: Option<Factors>,
+    /// The Jacobian's entries that are in the factors, and the others.
+    awake: Vec<Entry>,
+    dormant: Vec<Entry>,
+    wakings: usize,
+    /// For each pack of columns, the derivatives by parameters, with the lane as their column.
+    forcings: Vec<Vec<Entry>>,
+    residuals: Vec<Pack>,
+    right_side: Vec<Pack>,
+    /// The last solve, by unknown and stage.
+    pub solution: Vec<Pack>,
+    /// The slopes at each step's end, by step, unknown and pack.
+    ends: Vec<Pack>,
+    inverse_scales: Vec<Pack>,
+    /// Each state's derivative at the steps' ends.
+    pub rates: Vec<Pack>,
+}
+
+impl<'s> Window<'s> {
+    pub fn new(system: &'s System, stages: usize, hold: Hold) -> Self {
+        let jumps = Self::has_jumps(system, hold);
+        let zeros = |count| vec![Pack::ZERO; count * system.layout.unknowns];
+        Self {
+            system,
+            stages,
+            steps: Vec::with_capacity(LANES),
+            values: zeros(stages),
+            corrections: zeros(stages),
+            jumps,
+            machine: Machine::new(&system.dynamics.tape, stages + usize::from(jumps), system.cpu),
+            arguments: Machine::new(&system.arguments.tape, stages, system.cpu),
+            lengths: Pack::ZERO,
+            factors: None,
+            awake: Vec::new(),
+            dormant: system.dynamics.by_unknown.clone(),
+            wakings: 0,
+            forcings: Vec::new(),
+            residuals: zeros(stages),
+            right_side: zeros(stages),
+            solution: zeros(stages),
+            ends: Vec::new(),
+            inverse_scales: zeros(1),
+            rates: zeros(1),
+        }
+    }
+
+    fn has_jumps(system: &System, hold: Hold) -> bool {
+        hold == Hold::Previous && system.layout.inputs > 0 && !system.restarts
+    }
+
+    pub fn suits(&self, run: &Run) -> bool {
+        self.stages == run.accuracy.stages && self.jumps == Self::has_jumps(self.system, run.drive.hold)
+    }
+
+    pub fn begin(&mut self, parameters: &[f64], columns: &Columns) {
+        self.machine.set_parameters(parameters);
+        self.arguments.set_parameters(parameters);
+        self.steps.clear();
+        self.forcings.clear();
+        self.forcings.resize(columns.packs(), Vec::new());
+        for entry in &self.system.dynamics.by_parameter {
+            if let Some(lane) = columns.parameter_lane(entry.column) {
+                self.forcings[lane / LANES].push(Entry { column: lane % LANES, ..*entry });
+            }
+        }
+        self.ends.resize(LANES * self.system.layout.unknowns * columns.packs(), Pack::ZERO);
+    }
+
+    /// Takes the live flag and the modes from `slots`.
+    pub fn set_modes(&mut self, slots: &[f64]) {
+        for (slot, &value) in slots.iter().enumerate().skip(self.system.layout.live()) {
+            self.machine.slot_mut(slot).fill(Pack::splat(value));
+            self.arguments.slot_mut(slot).fill(Pack::splat(value));
+        }
+    }
+
+    /// An unknown's value at the end of the step in `lane`.
+    #[inline]
+    pub fn end_value(&self, unknown: usize, lane: usize) -> f64 {
+        self.values[(unknown + 1) * self.stages - 1].0[lane % LANES]
+    }
+
+    /// The slopes at the end of the step in `lane`. Lane 0 of each row holds Newton's correction.
+    #[inline]
+    pub fn end_slopes(&self, lane: usize) -> &[Pack] {
+        let width = self.ends.len() / LANES;
+        &self.ends[lane * width..][..width]
+    }
+
+    /// Guesses that nothing moves in the step in `lane`. The first step starts at `start`.
+    #[inline]
+    pub fn guess_rest(&mut self, lane: usize, start: &[f64]) {
+        for (packs, &start) in self.values.chunks_exact_mut(self.stages).zip(start) {
+            let value = if lane == 0 { start } else { packs[packs.len() - 1].0[(lane - 1) % LANES] };
+            packs.iter_mut().for_each(|pack| pack.0[lane % LANES] = value);
+        }
+    }
+
+    /// Drops the first steps, and moves the others down.
+    pub fn slide(&mut self, count: usize) {
+        self.steps.drain(..count);
+        if count > 0 && !self.steps.is_empty() {
+            for pack in &mut self.values {
+                let old = *pack;
+                pack.0 = std::array::from_fn(|lane| old.0[(lane + count).min(LANES - 1)]);
+            }
+        }
+    }
+
+    /// Evaluates the model at the present values, and factors its Jacobian. Returns how many steps can be solved.
+    pub fn linearise(&mut self, run: &Run, start: &[f64]) -> usize {
+        self.load_drive(run);
+        with_stages!(self.load_values(start));
+        self.machine.run();
+        self.wake();
+        if self.factors.is_none() {
+            self.analyse();
+        }
+        with_stages!(self.factor(start)).min(self.steps.len())
+    }
+
+    /// Makes the next [`Window::linearise`] choose its pivots anew.
+    pub fn forget_pivots(&mut self) {
+        self.factors = None;
+    }
+
+    fn load_drive(&mut self, run: &Run) {
+        let (drive, count, stages) = (run.drive, self.steps.len(), self.stages);
+        let nodes = nodes(stages);
+        let fill = |packs: &mut [Pack], first: Pack, last: Pack| {
+            for (pack, node) in packs.iter_mut().zip(nodes) {
+                *pack = first.zip(last, |first, last| first + node * (last - first));
+            }
+            packs[stages - 1] = last;
+            packs[stages..].fill(first);
+        };
+        // Lanes without a step repeat the last one, so that they hold nothing wild.
+        let steps: [&Step; LANES] = std::array::from_fn(|lane| &self.steps[lane.min(count - 1)]);
+        for pack in self.values.iter_mut().filter(|_| count < LANES) {
+            let last = pack.0[count - 1];
+            pack.0[count..].fill(last);
+        }
+        self.lengths = Pack(steps.map(Step::length));
+        if self.system.reads_time {
+            let times = |at: fn(&Step) -> f64| Pack(steps.map(|step| drive.time(step.interval, at(step))));
+            fill(self.machine.slot_mut(Layout::TIME), times(|step| step.start), times(|step| step.end));
+        }
+        if self.system.layout.inputs == 0 {
+            return;
+        }
+        let ends = steps.map(|step| (step.interval, drive.fraction(step.interval, step.start), drive.fraction(step.interval, step.end)));
+        for input in 0..self.system.layout.inputs {
+            let first = Pack(ends.map(|(row, first, _)| drive.between(input, row, first)));
+            let last = Pack(ends.map(|(row, _, last)| drive.between(input, row, last)));
+            fill(self.machine.slot_mut(self.system.layout.input(input)), first, last);
+        }
+    }
+
+    #[inline(always)]
+    fn load_values<V: Simd, const S: usize>(&mut self, _: Vector<V>, start: &[f64]) {
+        for (unknown, (values, &start)) in self.values.as_chunks::<S>().0.iter().zip(start).enumerate() {
+            let slot = self.machine.slot_mut(self.system.layout.unknown(unknown));
+            slot[..S].copy_from_slice(values);
+            if let Some(jump) = slot.get_mut(S) {
+                *jump = values[S - 1].shifted(start);
+            }
+        }
+    }
+
+    /// Brings the entries that are no longer zero into the pattern.
+    fn wake(&mut self) {
+        let machine = &self.machine;
+        let stirs = |entry: &Entry| {
+            machine.register(entry.register).iter().any(|pack| pack.0.iter().fold(false, |any, x| any | (x.abs() > 0.0)))
+        };
+        if self.dormant.iter().any(stirs) {
+            self.wakings += 1;
+            self.awake.extend(self.dormant.extract_if(.., |entry| self.wakings > MOST_WAKINGS || stirs(entry)));
+            self.factors = None;
+        }
+    }
+
+    /// Orders the elimination by the first step's Jacobian. A singular one leaves no factors.
+    fn analyse(&mut self) {
+        let layout = self.system.layout;
+        let sample = |entry: &Entry| {
+            // The states' rows are sampled as for a step of no length, since they pivot on their diagonal anyway.
+            let nominal = self.system.quantity(entry.column).nominal;
+            let size = Some(self.end_value(entry.column, 0).abs()).filter(|&size| size > 0.0).or(nominal).unwrap_or(1.0);
+            let value = if entry.row < layout.states { 0.0 } else { self.machine.value(entry.register, 0) * size };
+            (entry.row, entry.column, value)
+        };
+        let entries: Vec<_> = self.awake.iter().map(sample).collect();
+        self.factors = Pattern::new(layout.unknowns, layout.states, self.stages, &entries).ok().map(Factors::new);
+    }
+
+    #[inline(always)]
+    fn factor<V: Simd, const S: usize>(&mut self, v: Vector<V>, start: &[f64]) -> usize {
+        let Some(factors) = &mut self.factors else { return 0 };
+        let (scheme, states) = (&Scheme::<S>::RADAU, self.system.layout.states);
+        factors.clear(&scheme.slopes);
+        for (number, entry) in self.awake.iter().enumerate() {
+            let factor = if entry.row < states { self.lengths } else { Pack::splat(1.0) };
+            factors.subtract(v, number, factor, self.machine.packs::<S>(entry.register));
+        }
+        let rows = self.residuals.as_chunks_mut::<S>().0.iter_mut().zip(self.values.as_chunks::<S>().0);
+        for (row, (residual, values)) in rows.enumerate() {
+            *residual = *self.machine.packs::<S>(self.system.dynamics.values[row]);
+            if row < states {
+                let start = values[S - 1].shifted(start[row]);
+                for (residual, weights) in residual.iter_mut().zip(&scheme.slopes) {
+                    *residual = v.mul(self.lengths, *residual);
+                    for k in 0..S {
+                        *residual = v.neg_mul_add(Pack::splat(weights[k]), v.sub(values[k], start), *residual);
+                    }
+                }
+            }
+        }
+        factors.factor::<V, S>(v)
+    }
+
+    /// Solves the steps in `lanes` for one pack of columns; pack 0 holds Newton's correction too. `start` has the
+    /// slopes at the start of the window.
+    pub fn sweep(&mut self, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
+        with_stages!(self.sweep_stages(lanes, pack, start));
+    }
+
+    #[inline(always)]
+    fn sweep_stages<V: Simd, const S: usize>(&mut self, v: Vector<V>, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
+        let Some(factors) = &self.factors else { return };
+        let (Layout { states, unknowns, .. }, packs) = (self.system.layout, self.forcings.len());
+        let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
+        let (residuals, corrections) = (self.residuals.as_chunks::<S>().0, self.corrections.as_chunks_mut::<S>().0);
+        let width = unknowns * packs;
+        for lane in lanes {
+            let before = if lane == 0 { start } else { &self.ends[(lane - 1) * width..][..width] };
+            for (row, (right, residual)) in right_side.iter_mut().zip(residuals).enumerate() {
+                let before = if row < states { before[row * packs + pack] } else { Pack::ZERO };
+                for j in 0..S {
+                    right[j] = v.mul(Pack::splat(Scheme::<S>::RADAU.start[j]), before);
+                    if pack == 0 {
+                        right[j] = v.mul_add(residual[j].lane(lane), Pack::UNIT[0], right[j]);
+                    }
+                }
+            }
+            let length = self.lengths.lane(lane);
+            for entry in &self.forcings[pack] {
+                let unit = Pack::UNIT[entry.column % LANES];
+                let unit = if entry.row < states { v.mul(length, unit) } else { unit };
+                for (right, slope) in right_side[entry.row].iter_mut().zip(self.machine.packs::<S>(entry.register)) {
+                    *right = v.mul_add(slope.lane(lane), unit, *right);
+                }
+            }
+            factors.solve(v, #[inline(always)] |block: &Pack| block.lane(lane), right_side, solution);
+            for (unknown, (solution, correction)) in solution.iter().zip(corrections.iter_mut()).enumerate() {
+                self.ends[lane * width + unknown * packs + pack] = solution[S - 1];
+                for j in (0..S).filter(|_| pack == 0) {
+                    correction[j].0[lane % LANES] = solution[j].0[0];
+                }
+            }
+        }
+    }
+
+    /// Applies Newton's correction to the first `count` steps, and returns its size in each. It is NaN where a
+    /// value is not finite.
+    pub fn correct(&mut self, count: usize, scales: &[Scale], floor: f64) -> Pack {
+        with_stages!(self.correct_stages(count, scales, floor))
+    }
+
+    #[inline(always)]
+    fn correct_stages<V: Simd, const S: usize>(&mut self, v: Vector<V>, count: usize, scales: &[Scale], floor: f64) -> Pack {
+        let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);
+        let unknowns = self.values.as_chunks_mut::<S>().0.iter_mut().zip(self.corrections.as_chunks_mut::<S>().0);
+        for ((values, corrections), (scale, inverse)) in unknowns.zip(scales.iter().zip(&mut self.inverse_scales)) {
+            let mut largest = Pack::ZERO;
+            for j in 0..S {
+                if count < LANES {
+                    corrections[j].0[count..].fill(0.0);
+                }
+                values[j] = v.add(values[j], corrections[j]);
+                largest = v.max(largest, v.abs(corrections[j]));
+                poison = v.mul_add(values[j], Pack::ZERO, poison);
+            }
+            *inverse = scale.inverse(v, values, floor);
+            norm = v.max(norm, v.mul(largest, *inverse));
+        }
+        v.add(norm, poison)
+    }
+
+    /// Each step's error estimate: the model's disagreement with the polynomial's slope at the step's start,
+    /// filtered by the step's own matrix so that it is bounded for fast modes. `rates` are those at `start`.
+    pub fn errors(&mut self, start: &[f64], rates: &[f64]) -> Pack {
+        with_stages!(self.estimate(start, rates))
+    }
+
+    #[inline(always)]
+    fn estimate<V: Simd, const S: usize>(&mut self, v: Vector<V>, start: &[f64], rates: &[f64]) -> Pack {
+        let Some(factors) = &self.factors else { return Pack::ZERO };
+        let (dynamics, states) = (&self.system.dynamics, self.system.layout.states);
+        for (rate, &value) in self.rates.iter_mut().zip(&dynamics.values) {
+            *rate = self.machine.packs::<S>(value)[S - 1];
+        }
+        for entry in &self.awake {
+            let (slope, moved) = (self.machine.packs::<S>(entry.register)[S - 1], self.corrections[entry.column * S + S - 1]);
+            self.rates[entry.row] = v.mul_add(slope, moved, self.rates[entry.row]);
+        }
+        let mut last_weight = Pack::splat(DEFECT_WEIGHT);
+        for (weight, step) in last_weight.0.iter_mut().zip(&self.steps) {
+            *weight = if step.fresh { FRESH_WEIGHT } else { DEFECT_WEIGHT };
+        }
+        let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
+        right_side[states..].fill([Pack::ZERO; S]);
+        for (state, (right, values)) in right_side[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate() {
+            let mut rate = self.rates[state].shifted(rates[state]);
+            if let [.., before, after] = self.machine.register(dynamics.values[state])[S - 1..] {
+                rate = v.add(rate, v.sub(after, before.shifted(rates[state])));
+            }
+            let start = values[S - 1].shifted(start[state]);
+            let mut defect = v.mul(self.lengths, rate);
+            for (&weight, &value) in Scheme::<S>::RADAU.slope_at_start.iter().zip(values) {
+                defect = v.neg_mul_add(Pack::splat(weight), v.sub(value, start), defect);
+            }
+            *right = [v.mul(Pack::splat(DEFECT_WEIGHT), defect); S];
+            right[S - 1] = v.mul(last_weight, defect);
+        }
+        factors.solve(v, #[inline(always)] |block: &Pack| *block, right_side, solution);
+        let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);
+        for (error, &inverse) in solution[..states].iter().zip(&self.inverse_scales) {
+            norm = v.max(norm, v.mul(v.abs(error[S - 1]), inverse));
+            poison = v.mul_add(error[S - 1], Pack::ZERO, poison);
+        }
+        v.add(norm, poison)
+    }
+
+    /// Evaluates the switches' arguments at the corrected values.
+    pub fn evaluate_arguments(&mut self) {
+        let (layout, stages) = (self.system.layout, self.stages);
+        for slot in 0..layout.unknown(0) {
+            self.arguments.slot_mut(slot).copy_from_slice(&self.machine.slot_mut(slot)[..stages]);
+        }
+        for (unknown, values) in self.values.chunks_exact(stages).enumerate() {
+            self.arguments.slot_mut(layout.unknown(unknown)).copy_from_slice(values);
+        }
+        self.arguments.run();
+    }
+
+    /// The first unknown whose equation or its derivatives were not finite in the first step.
+    pub fn not_finite(&self) -> Option<usize> {
+        let dynamics = &self.system.dynamics;
+        let broken = |register| self.machine.register(register).iter().any(|pack| !pack.0[0].is_finite());
+        let mut entries = dynamics.by_unknown.iter().chain(self.forcings.iter().flatten());
+        let slope = || entries.find(|entry| broken(entry.register)).map(|entry| entry.row);
+        dynamics.values.iter().position(|&value| broken(value)).or_else(slope)
+    }
+
+    /// The unknown that moved most in the first step, against its scale.
+    pub fn liveliest(&self, start: &[f64]) -> usize {
+        let motion = |unknown: usize| {
+            let moved = (self.end_value(unknown, 0) - start[unknown]).abs() + self.corrections[unknown * self.stages].0[0].abs();
+            moved * self.inverse_scales[unknown].0[0]
+        };
+        (0..start.len()).max_by(|&a, &b| motion(a).total_cmp(&motion(b))).unwrap_or(0)
+    }
+}

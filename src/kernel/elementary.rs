@@ -1,0 +1,123 @@
+//! `exp`, `ln` and `pow` on packs. The system's versions work on one number at a time, and would double the cost of
+//! a model with correlations. Lanes outside the ordinary range are left to the system.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use pulp::Simd;
+
+use super::{Pack, Vector};
+
+/// ln 2 in two parts. The first has 21 trailing zero bits, so its product with an exponent is exact.
+const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
+const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
+/// Adding 1.5·2⁵² rounds to a whole number, which is then the low bits of the sum.
+const ROUNDER: f64 = 6_755_399_441_055_744.0;
+const LARGEST_EXPONENT: f64 = 700.0;
+
+/// 1/k! for k = 13 down to 0: exact to 4e-18 for |r| ≤ ln(2)/2.
+const EXP_SERIES: [f64; 14] = {
+    let mut terms = [1.0; 14];
+    let mut k = 1;
+    while k < 14 {
+        terms[13 - k] = terms[14 - k] / k as f64;
+        k += 1;
+    }
+    terms
+};
+
+/// ln m = s·Σ 2s²ᵏ/(2k + 1) with s = (m − 1)/(m + 1), for k = 10 down to 0: exact to 1e-18 for √½ ≤ m ≤ √2.
+const LN_SERIES: [f64; 11] = {
+    let mut terms = [0.0; 11];
+    let mut k = 0;
+    while k < 11 {
+        terms[10 - k] = 2.0 / (2 * k + 1) as f64;
+        k += 1;
+    }
+    terms
+};
+
+#[inline(always)]
+fn horner<S: Simd, const N: usize>(v: Vector<S>, terms: &[f64; N], x: Pack) -> Pack {
+    let mut sum = Pack::splat(terms[0]);
+    for &term in &terms[1..] {
+        sum = v.mul_add(sum, x, Pack::splat(term));
+    }
+    sum
+}
+
+#[inline(always)]
+fn ordinary_exp<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
+    let rounded = v.mul_add(x, Pack::splat(LOG2_E), Pack::splat(ROUNDER));
+    let k = v.sub(rounded, Pack::splat(ROUNDER));
+    let r = v.neg_mul_add(k, Pack::splat(LN_2_LOW), v.neg_mul_add(k, Pack::splat(LN_2_HIGH), x));
+    let power_of_two = rounded.map(|k| f64::from_bits((k.to_bits() << 52).wrapping_add(1f64.to_bits())));
+    v.mul(horner(v, &EXP_SERIES, r), power_of_two)
+}
+
+#[inline(always)]
+fn ordinary_ln<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
+    const FRACTION: u64 = (1 << 52) - 1;
+    const LOWEST: u64 = FRAC_1_SQRT_2.to_bits();
+    // x = 2ᵏ·m with √½ ≤ m < √2.
+    let moved = x.map(|x| f64::from_bits(x.to_bits().wrapping_add(1f64.to_bits() - LOWEST)));
+    let m = moved.map(|x| f64::from_bits((x.to_bits() & FRACTION) + LOWEST));
+    let k = v.sub(moved.map(|x| f64::from_bits(x.to_bits() >> 52 | ROUNDER.to_bits())), Pack::splat(ROUNDER + 1023.0));
+    let s = v.div(v.sub(m, Pack::splat(1.0)), v.add(m, Pack::splat(1.0)));
+    let small = v.mul_add(s, horner(v, &LN_SERIES, v.mul(s, s)), v.mul(k, Pack::splat(LN_2_LOW)));
+    v.mul_add(k, Pack::splat(LN_2_HIGH), small)
+}
+
+#[inline(always)]
+fn exp_is_ordinary(x: f64) -> bool {
+    x.abs() < LARGEST_EXPONENT
+}
+
+#[inline(always)]
+fn ln_is_ordinary(x: f64) -> bool {
+    (x >= f64::MIN_POSITIVE) & (x <= f64::MAX)
+}
+
+#[inline(always)]
+fn all(x: Pack, holds: impl Fn(f64) -> bool) -> bool {
+    x.0.iter().fold(true, |all, &x| all & holds(x))
+}
+
+/// `result` with the lanes that `special` gives a value for replaced.
+#[cold]
+fn mend(mut result: Pack, special: &dyn Fn(usize) -> Option<f64>) -> Pack {
+    for (lane, value) in result.0.iter_mut().enumerate() {
+        *value = special(lane).unwrap_or(*value);
+    }
+    result
+}
+
+#[inline(always)]
+pub fn exp<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
+    let result = ordinary_exp(v, x);
+    if all(x, exp_is_ordinary) {
+        return result;
+    }
+    mend(result, &move |lane| (!exp_is_ordinary(x.0[lane])).then(|| x.0[lane].exp()))
+}
+
+#[inline(always)]
+pub fn ln<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
+    let result = ordinary_ln(v, x);
+    if all(x, ln_is_ordinary) {
+        return result;
+    }
+    mend(result, &move |lane| (!ln_is_ordinary(x.0[lane])).then(|| x.0[lane].ln()))
+}
+
+#[inline(always)]
+pub fn pow<S: Simd>(v: Vector<S>, base: Pack, exponent: Pack) -> Pack {
+    let logarithm = v.mul(exponent, ordinary_ln(v, base));
+    let result = ordinary_exp(v, logarithm);
+    if all(base, ln_is_ordinary) & all(logarithm, exp_is_ordinary) {
+        return result;
+    }
+    mend(result, &move |lane| {
+        let ordinary = ln_is_ordinary(base.0[lane]) && exp_is_ordinary(logarithm.0[lane]);
+        (!ordinary).then(|| base.0[lane].powf(exponent.0[lane]))
+    })
+}

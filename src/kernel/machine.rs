@@ -1,0 +1,192 @@
+//! The interpreter. Each instruction works on a few packs of points, which pays for its decoding.
+
+use std::sync::Arc;
+
+use pulp::Simd;
+
+use super::tape::{Instruction, Operation};
+use super::{Cpu, LANES, Pack, Register, Tape, Vector, dispatch, elementary};
+use crate::graph::{Binary, Polynomial};
+
+/// A tape and registers to run it in.
+pub struct Machine {
+    tape: Arc<Tape>,
+    cpu: Cpu,
+    /// The packs in one register.
+    depth: usize,
+    memory: Vec<Pack>,
+}
+
+impl Machine {
+    /// `depth` is from 1 to 6.
+    pub fn new(tape: &Arc<Tape>, depth: usize, cpu: Cpu) -> Self {
+        let memory = vec![Pack::ZERO; tape.registers.max(1) * depth];
+        let mut machine = Self { tape: Arc::clone(tape), cpu, depth, memory };
+        for &(register, value) in &tape.constants {
+            machine.register_mut(register).fill(Pack::splat(value));
+        }
+        machine
+    }
+
+    pub fn set_parameters(&mut self, values: &[f64]) {
+        for &(register, parameter) in &self.tape.parameters {
+            self.memory[register.0 as usize * self.depth..][..self.depth].fill(Pack::splat(values[parameter]));
+        }
+        execute(self.cpu, &self.tape.prologue, &self.tape.polynomials, &mut self.memory, self.depth);
+    }
+
+    pub fn run(&mut self) {
+        execute(self.cpu, &self.tape.body, &self.tape.polynomials, &mut self.memory, self.depth);
+    }
+
+    /// Runs with every point at these values of the varying symbols.
+    pub fn run_at(&mut self, slots: &[f64]) {
+        for (register, &value) in self.memory.chunks_exact_mut(self.depth).zip(slots) {
+            register.fill(Pack::splat(value));
+        }
+        self.run();
+    }
+
+    #[inline(always)]
+    pub fn register(&self, register: Register) -> &[Pack] {
+        &self.memory[register.0 as usize * self.depth..][..self.depth]
+    }
+
+    /// The first `N` packs of a register.
+    #[inline(always)]
+    pub fn packs<const N: usize>(&self, register: Register) -> &[Pack; N] {
+        self.memory[register.0 as usize * self.depth..].first_chunk().expect("a register has N packs")
+    }
+
+    #[inline(always)]
+    pub fn register_mut(&mut self, register: Register) -> &mut [Pack] {
+        &mut self.memory[register.0 as usize * self.depth..][..self.depth]
+    }
+
+    /// The register of a varying symbol.
+    #[inline(always)]
+    pub fn slot_mut(&mut self, slot: usize) -> &mut [Pack] {
+        self.register_mut(Register(slot as u32))
+    }
+
+    /// A register's value at one of the `depth × LANES` points.
+    #[inline(always)]
+    pub fn value(&self, register: Register, point: usize) -> f64 {
+        self.memory[register.0 as usize * self.depth + point / LANES].0[point % LANES]
+    }
+}
+
+fn execute(cpu: Cpu, code: &[Instruction], polynomials: &[Polynomial], memory: &mut [Pack], depth: usize) {
+    let run = match depth {
+        _ if code.is_empty() => return,
+        1 => execute_at::<1>,
+        2 => execute_at::<2>,
+        3 => execute_at::<3>,
+        4 => execute_at::<4>,
+        5 => execute_at::<5>,
+        _ => execute_at::<6>,
+    };
+    run(cpu, code, polynomials, memory);
+}
+
+fn execute_at<const K: usize>(cpu: Cpu, code: &[Instruction], polynomials: &[Polynomial], memory: &mut [Pack]) {
+    dispatch!(cpu, |v| interpret::<_, K>(v, cpu, code, polynomials, memory.as_chunks_mut().0));
+}
+
+#[inline(always)]
+fn interpret<S: Simd, const K: usize>(
+    v: Vector<S>,
+    cpu: Cpu,
+    code: &[Instruction],
+    polynomials: &[Polynomial],
+    registers: &mut [[Pack; K]],
+) {
+    for instruction in code {
+        let [a, b, c] = instruction.operands.map(|operand| operand as usize);
+        let result = instruction.result as usize;
+        macro_rules! each {
+            (|$($operand:ident),+| $value:expr) => {
+                for k in 0..K {
+                    $(let $operand = registers[$operand][k];)+
+                    registers[result][k] = $value;
+                }
+            };
+        }
+        match instruction.operation {
+            Operation::Add => each!(|a, b| v.add(a, b)),
+            Operation::Sub => each!(|a, b| v.sub(a, b)),
+            Operation::Mul => each!(|a, b| v.mul(a, b)),
+            Operation::Div => each!(|a, b| v.div(a, b)),
+            Operation::Neg => each!(|a| v.neg(a)),
+            Operation::Sqrt => each!(|a| v.sqrt(a)),
+            Operation::Abs => each!(|a| v.abs(a)),
+            Operation::MulAdd => each!(|a, b, c| v.mul_add(a, b, c)),
+            Operation::MulSub => each!(|a, b, c| v.mul_add(a, b, v.neg(c))),
+            Operation::NegMulAdd => each!(|a, b, c| v.neg_mul_add(a, b, c)),
+            Operation::MulOrZero => each!(|a, b| a.zip(b, |a, b| Binary::MulOrZero.apply(a, b))),
+            Operation::DivOrZero => each!(|a, b| select(b, v.div(a, b), Pack::ZERO)),
+            Operation::Min => each!(|a, b| a.zip(b, |a, b| Binary::Min.apply(a, b))),
+            Operation::Max => each!(|a, b| a.zip(b, |a, b| Binary::Max.apply(a, b))),
+            Operation::Less => each!(|a, b| a.zip(b, |a, b| Binary::Less.apply(a, b))),
+            Operation::LessEq => each!(|a, b| a.zip(b, |a, b| Binary::LessEq.apply(a, b))),
+            Operation::Select => each!(|a, b, c| select(a, b, c)),
+            Operation::Polynomial => registers[result] = polynomial(v, &polynomials[c], &registers[a], &registers[b]),
+            operation => transcendental(cpu, operation, registers.as_flattened_mut(), [result * K, a * K, b * K], K),
+        }
+    }
+}
+
+#[inline(always)]
+fn select(condition: Pack, a: Pack, mut b: Pack) -> Pack {
+    for lane in 0..LANES {
+        b.0[lane] = if condition.0[lane] != 0.0 { a.0[lane] } else { b.0[lane] };
+    }
+    b
+}
+
+/// Horner's rule in x² for the even and the odd terms, which gives the processor two chains for each pack.
+#[inline(always)]
+fn polynomial<S: Simd, const K: usize>(v: Vector<S>, of: &Polynomial, x: &[Pack; K], y: &[Pack; K]) -> [Pack; K] {
+    let mut squares = *x;
+    for square in &mut squares {
+        *square = v.mul(*square, *square);
+    }
+    let mut sum = [Pack::ZERO; K];
+    for row in of.rows.iter().rev() {
+        let (pairs, last) = row.as_chunks::<2>();
+        let mut even = [Pack::splat(last.first().copied().unwrap_or(0.0)); K];
+        let mut odd = [Pack::ZERO; K];
+        for pair in pairs.iter().rev() {
+            for k in 0..K {
+                even[k] = v.mul_add(even[k], squares[k], Pack::splat(pair[0]));
+                odd[k] = v.mul_add(odd[k], squares[k], Pack::splat(pair[1]));
+            }
+        }
+        for k in 0..K {
+            sum[k] = v.mul_add(sum[k], y[k], v.mul_add(odd[k], x[k], even[k]));
+        }
+    }
+    sum
+}
+
+/// The operations that cost far more than a call, compiled once for all depths.
+#[inline(never)]
+fn transcendental(cpu: Cpu, operation: Operation, memory: &mut [Pack], [result, a, b]: [usize; 3], depth: usize) {
+    dispatch!(cpu, |v| for k in 0..depth {
+        memory[result + k] = match operation {
+            Operation::Exp => elementary::exp(v, memory[a + k]),
+            Operation::Ln => elementary::ln(v, memory[a + k]),
+            Operation::Pow => elementary::pow(v, memory[a + k], memory[b + k]),
+            _ => one_by_one(operation, &memory[a + k], &memory[b + k]),
+        };
+    });
+}
+
+#[inline(never)]
+fn one_by_one(operation: Operation, a: &Pack, b: &Pack) -> Pack {
+    match operation {
+        Operation::Unary(op) => a.map(|a| op.apply(a)),
+        Operation::Binary(op) => a.zip(*b, |a, b| op.apply(a, b)),
+        _ => unreachable!("the other operations have code of their own"),
+    }
+}

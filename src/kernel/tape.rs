@@ -1,0 +1,228 @@
+//! Expressions compiled to straight-line code over registers.
+//!
+//! What depends on the parameters alone goes into a prologue that runs when they change. The rest is ordered depth
+//! first, which keeps few values alive, and products are fused into the sums that use them.
+
+use crate::graph::{Binary, Expr, Graph, Node, Polynomial, Symbol, Unary};
+
+/// Where a [`super::Machine`] keeps one value for all its points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Register(pub u32);
+
+/// The common operations have codes of their own, so that one jump reaches them.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operation {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Neg,
+    Sqrt,
+    Abs,
+    /// a·b + c
+    MulAdd,
+    /// a·b − c
+    MulSub,
+    /// c − a·b
+    NegMulAdd,
+    MulOrZero,
+    DivOrZero,
+    Min,
+    Max,
+    Less,
+    LessEq,
+    Select,
+    /// The third operand is the polynomial's number.
+    Polynomial,
+    Exp,
+    Ln,
+    Pow,
+    Unary(Unary),
+    Binary(Binary),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Instruction {
+    pub operation: Operation,
+    pub result: u32,
+    pub operands: [u32; 3],
+}
+
+/// Code for some expressions. The first registers are the varying symbols, in the order of their slots.
+#[derive(Debug, Default)]
+pub struct Tape {
+    pub(super) registers: usize,
+    pub(super) constants: Vec<(Register, f64)>,
+    pub(super) parameters: Vec<(Register, usize)>,
+    pub(super) prologue: Vec<Instruction>,
+    pub(super) body: Vec<Instruction>,
+    pub(super) polynomials: Vec<Polynomial>,
+    results: Vec<Register>,
+}
+
+/// What the compiler knows of one expression.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// Reads that are still to come. A root has one that never comes.
+    reads: u32,
+    varies: bool,
+    register: Option<u32>,
+}
+
+struct Compiler<'a> {
+    graph: &'a Graph,
+    usage: Vec<Usage>,
+    free: Vec<u32>,
+    tape: Tape,
+}
+
+impl Tape {
+    /// `slot` gives each symbol other than a parameter its place below `slots`.
+    pub fn new(graph: &Graph, roots: &[Expr], slots: usize, slot: impl Fn(Symbol) -> usize) -> Self {
+        let size = roots.iter().max().map_or(0, |last| last.index() + 1);
+        let tape = Tape { registers: slots, ..Tape::default() };
+        let mut compiler = Compiler { graph, usage: vec![Usage::default(); size], free: Vec::new(), tape };
+        for expr in graph.needed(roots) {
+            compiler.survey(expr, &slot);
+        }
+        for root in roots {
+            compiler.usage[root.index()].reads += 1;
+        }
+        compiler.tape.results = roots.iter().map(|&root| compiler.schedule(root)).collect();
+        compiler.tape
+    }
+
+    /// Where each root is after a run.
+    pub fn results(&self) -> &[Register] {
+        &self.results
+    }
+}
+
+impl Compiler<'_> {
+    fn fresh(&mut self) -> u32 {
+        self.tape.registers += 1;
+        self.tape.registers as u32 - 1
+    }
+
+    /// Counts the reads of the operands, and places everything that does not belong in the body.
+    fn survey(&mut self, expr: Expr, slot: impl Fn(Symbol) -> usize) {
+        let node = self.graph.node(expr);
+        let mut varies = false;
+        for operand in node.operands() {
+            self.usage[operand.index()].reads += 1;
+            varies |= self.usage[operand.index()].varies;
+        }
+        let register = match node {
+            Node::Constant(bits) => {
+                let register = self.fresh();
+                self.tape.constants.push((Register(register), f64::from_bits(bits)));
+                Some(register)
+            }
+            Node::Symbol(Symbol::Parameter(parameter)) => {
+                let register = self.fresh();
+                self.tape.parameters.push((Register(register), parameter as usize));
+                Some(register)
+            }
+            Node::Symbol(symbol) => {
+                varies = true;
+                Some(slot(symbol) as u32)
+            }
+            _ if varies => None,
+            _ => {
+                let (operation, operands) = self.plain(node);
+                let result = self.fresh();
+                let instruction = self.instruction(node, operation, &operands, result);
+                self.tape.prologue.push(instruction);
+                Some(result)
+            }
+        };
+        // What is placed here keeps its register for good.
+        self.usage[expr.index()] = Usage { reads: u32::from(register.is_some()), varies, register };
+    }
+
+    fn schedule(&mut self, root: Expr) -> Register {
+        let mut stack = vec![root];
+        while let Some(&expr) = stack.last() {
+            if self.usage[expr.index()].register.is_some() {
+                stack.pop();
+                continue;
+            }
+            let node = self.graph.node(expr);
+            let (operation, operands) = self.fused(node).unwrap_or_else(|| self.plain(node));
+            let waiting = stack.len();
+            stack.extend(operands.iter().flatten().filter(|operand| self.usage[operand.index()].register.is_none()));
+            if stack.len() > waiting {
+                continue;
+            }
+            for operand in operands.iter().flatten() {
+                let usage = &mut self.usage[operand.index()];
+                usage.reads -= 1;
+                self.free.extend(usage.register.filter(|_| usage.reads == 0));
+            }
+            let result = self.free.pop().unwrap_or_else(|| self.fresh());
+            let instruction = self.instruction(node, operation, &operands, result);
+            self.tape.body.push(instruction);
+            self.usage[expr.index()].register = Some(result);
+        }
+        Register(self.usage[root.index()].register.expect("the loop ends when the root is placed"))
+    }
+
+    fn instruction(&mut self, node: Node, operation: Operation, operands: &Operands, result: u32) -> Instruction {
+        let mut operands = operands.map(|operand| operand.and_then(|e| self.usage[e.index()].register).unwrap_or(0));
+        if let Node::Polynomial(number, ..) = node {
+            let (polynomial, known) = (self.graph.coefficients(number), &mut self.tape.polynomials);
+            operands[2] = known.iter().position(|other| other == polynomial).unwrap_or_else(|| {
+                known.push(polynomial.clone());
+                known.len() - 1
+            }) as u32;
+        }
+        Instruction { operation, result, operands }
+    }
+
+    /// A sum or difference together with a product that nothing else reads.
+    fn fused(&self, node: Node) -> Option<(Operation, Operands)> {
+        let product = |operation, product: Expr, other| match self.graph.node(product) {
+            Node::Binary(Binary::Mul, a, b) if self.usage[product.index()].reads == 1 => {
+                self.usage[product.index()].register.is_none().then_some((operation, [Some(a), Some(b), Some(other)]))
+            }
+            _ => None,
+        };
+        match node {
+            Node::Binary(Binary::Add, a, b) => product(Operation::MulAdd, b, a).or(product(Operation::MulAdd, a, b)),
+            Node::Binary(Binary::Sub, a, b) => product(Operation::NegMulAdd, b, a).or(product(Operation::MulSub, a, b)),
+            _ => None,
+        }
+    }
+
+    fn plain(&self, node: Node) -> (Operation, Operands) {
+        let operation = match node {
+            Node::Unary(Unary::Neg, _) => Operation::Neg,
+            Node::Unary(Unary::Sqrt, _) => Operation::Sqrt,
+            Node::Unary(Unary::Abs, _) => Operation::Abs,
+            Node::Unary(Unary::Exp, _) => Operation::Exp,
+            Node::Unary(Unary::Ln, _) => Operation::Ln,
+            Node::Unary(op, _) => Operation::Unary(op),
+            Node::Binary(op, ..) => match op {
+                Binary::Add => Operation::Add,
+                Binary::Sub => Operation::Sub,
+                Binary::Mul => Operation::Mul,
+                Binary::Div => Operation::Div,
+                Binary::Pow => Operation::Pow,
+                Binary::Min => Operation::Min,
+                Binary::Max => Operation::Max,
+                Binary::Less => Operation::Less,
+                Binary::LessEq => Operation::LessEq,
+                Binary::MulOrZero => Operation::MulOrZero,
+                Binary::DivOrZero => Operation::DivOrZero,
+                Binary::Atan2 | Binary::Equal => Operation::Binary(op),
+            },
+            Node::Select(..) => Operation::Select,
+            Node::Polynomial(..) => Operation::Polynomial,
+            Node::Constant(_) | Node::Symbol(_) => unreachable!("leaves are placed by the survey"),
+        };
+        let mut operands = node.operands();
+        (operation, [operands.next(), operands.next(), operands.next()])
+    }
+}
+
+type Operands = [Option<Expr>; 3];

@@ -1,0 +1,112 @@
+//! A least-squares problem, min |J·δ + r|², reduced to a triangle as its rows come.
+//!
+//! A row is some packs: r first, then J. Householder reflections keep the accuracy that the normal equations
+//! would lose, at twice their cost.
+
+use pulp::Simd;
+
+use super::{Cpu, LANES, Pack, Vector, dispatch, flat, flat_mut, packs_for};
+
+/// Rows are gathered up to this number, which shares the cost of each reflection's square root.
+const BATCH: usize = 48;
+
+#[derive(Clone, Debug)]
+pub struct Triangle {
+    cpu: Cpu,
+    columns: usize,
+    /// The packs in one row.
+    stride: usize,
+    /// Row k is zero before column k.
+    rows: Vec<Pack>,
+    waiting: Vec<Pack>,
+    /// The part of |r|² that no δ can remove.
+    remainder: f64,
+}
+
+impl Triangle {
+    pub fn new(columns: usize) -> Self {
+        let stride = packs_for(columns + 1);
+        let rows = vec![Pack::ZERO; columns * stride];
+        Self { cpu: Cpu::default(), columns, stride, rows, waiting: Vec::new(), remainder: 0.0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.rows.fill(Pack::ZERO);
+        self.waiting.clear();
+        self.remainder = 0.0;
+    }
+
+    /// Adds a row of zeros for the caller to fill: r, then J.
+    #[inline]
+    pub fn new_row(&mut self) -> &mut [f64] {
+        if self.waiting.len() >= BATCH * self.stride {
+            self.reduce();
+        }
+        let start = self.waiting.len();
+        self.waiting.resize(start + self.stride, Pack::ZERO);
+        flat_mut(&mut self.waiting[start..])
+    }
+
+    /// Takes in the rows that wait. The accessors need this first.
+    pub fn reduce(&mut self) {
+        dispatch!(self.cpu, |v| for column in 0..self.columns {
+            reflect(v, &mut self.rows[column * self.stride..][..self.stride], &mut self.waiting, column + 1);
+        });
+        self.remainder += self.waiting.iter().step_by(self.stride).map(|row| row.0[0].powi(2)).sum::<f64>();
+        self.waiting.clear();
+    }
+
+    /// Row k of the triangle: r, then J.
+    #[inline]
+    pub fn row(&self, k: usize) -> &[f64] {
+        &flat(&self.rows[k * self.stride..][..self.stride])[..=self.columns]
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn remainder(&self) -> f64 {
+        self.remainder
+    }
+
+    /// |r|² of all rows.
+    pub fn sum_of_squares(&self) -> f64 {
+        self.remainder + (0..self.columns).map(|k| self.row(k)[0].powi(2)).sum::<f64>()
+    }
+}
+
+/// Reflects `rows` into `pivot` so that they become zero at `place`.
+#[inline(always)]
+fn reflect<S: Simd>(v: Vector<S>, pivot: &mut [Pack], rows: &mut [Pack], place: usize) {
+    let (stride, own, lane) = (pivot.len(), place / LANES, place % LANES);
+    let own_products = products(v, rows, stride, own, (own, lane));
+    let (top, below) = (pivot[own].0[lane], own_products.0[lane]);
+    if below == 0.0 {
+        return;
+    }
+    // The reflection is I − u·uᵀ/(norm·head), where u is `head` over the column.
+    let norm = (top * top + below).sqrt().copysign(top);
+    let head = top + norm;
+    let scale = Pack::splat((norm * head).recip());
+    // The pack that holds the column goes last, since the others read it. Packs between r's and it are zero.
+    for pack in (own + 1..stride).chain((own > 0).then_some(0)).chain([own]) {
+        let sum = if pack == own { own_products } else { products(v, rows, stride, pack, (own, lane)) };
+        let factor = v.mul(v.mul_add(Pack::splat(head), pivot[pack], sum), scale);
+        pivot[pack] = v.neg_mul_add(Pack::splat(head), factor, pivot[pack]);
+        let keep = v.sub(Pack::splat(1.0), if pack == own { Pack::UNIT[lane] } else { Pack::ZERO });
+        for row in rows.chunks_exact_mut(stride) {
+            row[pack] = v.mul(keep, v.neg_mul_add(row[own].lane(lane), factor, row[pack]));
+        }
+    }
+}
+
+/// The products of the column at (`own`, `lane`) with the columns in `pack`.
+#[inline(always)]
+fn products<S: Simd>(v: Vector<S>, rows: &[Pack], stride: usize, pack: usize, (own, lane): (usize, usize)) -> Pack {
+    let (mut sum, mut other) = (Pack::ZERO, Pack::ZERO);
+    for row in rows.chunks_exact(stride) {
+        (sum, other) = (other, v.mul_add(row[own].lane(lane), row[pack], sum));
+    }
+    v.add(sum, other)
+}
