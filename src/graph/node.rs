@@ -111,7 +111,7 @@ impl Binary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Node {
     /// The bits of an `f64`.
     Constant(u64),
@@ -138,5 +138,19 @@ impl Node {
             Node::Select(condition, a, b) => ([condition, a, b], 3),
         };
         operands.into_iter().take(count)
+    }
+}
+
+impl std::hash::Hash for Node {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        match *self {
+            // A round number ends in zeros, and a multiplicative hash carries bits only upwards.
+            Node::Constant(bits) => (bits ^ (bits >> 32)).hash(state),
+            Node::Symbol(symbol) => symbol.hash(state),
+            Node::Unary(op, a) => (op, a).hash(state),
+            Node::Binary(op, a, b) => (op, a, b).hash(state),
+            Node::Select(condition, a, b) => (condition, a, b).hash(state),
+            Node::Polynomial(p, x, y) => (p, x, y).hash(state),
+        }
     }
 }

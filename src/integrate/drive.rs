@@ -45,7 +45,11 @@ impl Drive {
     #[inline]
     pub fn fraction(&self, row: usize, elapsed: f64) -> f64 {
         let start = self.elapsed(row);
-        if self.hold == Hold::Previous || elapsed == start { 0.0 } else { (elapsed - start) / (self.elapsed(row + 1) - start) }
+        if self.hold == Hold::Previous || elapsed == start {
+            0.0
+        } else {
+            (elapsed - start) / (self.elapsed(row + 1) - start)
+        }
     }
 
     /// An input at [`Drive::fraction`] past `row`.
@@ -61,7 +65,9 @@ impl Drive {
     /// An input's slope between `row` and the next.
     pub fn rate(&self, input: usize, row: usize) -> f64 {
         match self.hold {
-            Hold::Linear => (self.input(input, row + 1) - self.input(input, row)) / (self.times[row + 1] - self.times[row]),
+            Hold::Linear => {
+                (self.input(input, row + 1) - self.input(input, row)) / (self.times[row + 1] - self.times[row])
+            }
             Hold::Previous => 0.0,
         }
     }

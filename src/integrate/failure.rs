@@ -41,7 +41,9 @@ impl Failure {
         let about = |unknown: usize, what: &str, hint: &str| {
             let quantity = system.quantity(unknown);
             let message = what.replace("{value}", &rounded(self.value, 4)).replace("{name}", &quantity.name);
-            Error::computation(format!("the model cannot be solved {when}: {message}")).at(quantity.place.clone()).hint(hint)
+            Error::computation(format!("the model cannot be solved {when}: {message}"))
+                .at(quantity.place.clone())
+                .hint(hint)
         };
         match self.cause {
             Cause::NotFinite(unknown) => about(

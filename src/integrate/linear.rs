@@ -43,15 +43,19 @@ impl<'s> LinearSolution<'s> {
         }
         let mut point = Point::new(system);
         point.begin(run).map_err(|cause| Failure { cause, time: drive.times[0], row: 0, value: f64::NAN })?;
-        let values = point.values().iter().flat_map(|&value| vec![value; stages]).collect::<Vec<_>>().repeat(steps.len());
+        let values =
+            point.values().iter().flat_map(|&value| vec![value; stages]).collect::<Vec<_>>().repeat(steps.len());
         Ok(Self { system, point, window: Window::new(system, stages, drive.hold), steps, values, changes: Vec::new() })
     }
 
     /// Solves the linear equations at the run's parameters and start, and hands the linearised outputs to `sink`.
     pub fn solve(&mut self, run: &Run, readout: &mut Readout, sink: Sink) -> Result<(), Failure> {
         let (window, point, packs) = (&mut self.window, &mut self.point, run.columns.packs());
-        let failure = |cause, step: &Step| {
-            Failure { cause, time: run.drive.time(step.interval, step.start), row: step.interval, value: f64::NAN }
+        let failure = |cause, step: &Step| Failure {
+            cause,
+            time: run.drive.time(step.interval, step.start),
+            row: step.interval,
+            value: f64::NAN,
         };
         point.begin(run).map_err(|cause| failure(cause, &Step::default()))?;
         window.begin(run.parameters, run.columns);
@@ -77,7 +81,8 @@ impl<'s> LinearSolution<'s> {
             window.forget_pivots();
             let count = window.linearise(run, &start);
             if count == 0 || window.not_finite().is_some() {
-                let cause = window.not_finite().map_or(Cause::NoSolution(start.len().saturating_sub(1)), Cause::NotFinite);
+                let cause =
+                    window.not_finite().map_or(Cause::NoSolution(start.len().saturating_sub(1)), Cause::NotFinite);
                 return Err(failure(cause, &first));
             }
             for lane in 0..count {

@@ -90,7 +90,13 @@ impl<'s> Integrator<'s> {
     }
 
     /// Integrates, hands every row's outputs to `sink`, and leaves the solution in `record`.
-    pub fn run(&mut self, run: &Run, readout: &mut Readout, record: &mut Trajectory, sink: Sink) -> Result<(), Failure> {
+    pub fn run(
+        &mut self,
+        run: &Run,
+        readout: &mut Readout,
+        record: &mut Trajectory,
+        sink: Sink,
+    ) -> Result<(), Failure> {
         let (system, (first, _)) = (self.system, run.rows);
         record.restart(run.accuracy.stages, system.layout.unknowns);
         self.point.begin(run).map_err(|cause| failure(cause, &self.point, run.drive.times[first], first))?;
@@ -104,7 +110,8 @@ impl<'s> Integrator<'s> {
         readout.begin(run.parameters, run.columns, first, false);
         self.dropped.restart(run.accuracy.stages, system.layout.unknowns);
         let inherited = run.guide.filter(|guide| guide.follow && !guide.trajectory.scales.is_empty());
-        let scales = inherited.map_or_else(|| Scale::starting_at(system, self.point.values()), |g| g.trajectory.scales.clone());
+        let scales =
+            inherited.map_or_else(|| Scale::starting_at(system, self.point.values()), |g| g.trajectory.scales.clone());
         let time = run.drive.elapsed(first);
         let mut march = March {
             system,
@@ -169,10 +176,15 @@ impl March<'_, '_, '_> {
         let window = &mut *self.window;
         while window.steps.len() < lanes {
             let lane = window.steps.len();
-            let Some(step) = self.planner.next(self.system, self.run, window.steps.last().unwrap_or(&self.last)) else { break };
+            let Some(step) = self.planner.next(self.system, self.run, window.steps.last().unwrap_or(&self.last)) else {
+                break;
+            };
             let guide = self.run.guide.filter(|_| self.guided);
-            let mut guess = |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
-            if !(self.dropped.steps() > 0 && guess(self.dropped, 0) || guide.is_some_and(|g| guess(g.trajectory, step.cursor))) {
+            let mut guess =
+                |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
+            if !(self.dropped.steps() > 0 && guess(self.dropped, 0)
+                || guide.is_some_and(|g| guess(g.trajectory, step.cursor)))
+            {
                 window.guess_rest(lane, self.point.values());
             }
             window.steps.push(step);
@@ -193,7 +205,8 @@ impl March<'_, '_, '_> {
         let sound = (1..solvable).find(|&lane| astray(lane)).unwrap_or(solvable);
         if converged == 0 {
             let patience = self.failures.min(8);
-            let lost = norms[0].is_nan() || self.tries >= 10 + patience || (self.tries >= 4 + patience && norms[0] > WILD);
+            let lost =
+                norms[0].is_nan() || self.tries >= 10 + patience || (self.tries >= 4 + patience && norms[0] > WILD);
             if solvable == 0 || lost {
                 return self.recover(solvable == 0);
             }
@@ -209,7 +222,8 @@ impl March<'_, '_, '_> {
             for lane in (kept..converged).filter(|_| !matches!(next, Next::Cross(_) | Next::Jump)) {
                 self.dropped.push(&self.window.steps[lane], &self.window.values, lane);
             }
-        } else if kept > 0 && self.dropped.spans.last().is_some_and(|span| span.end <= self.window.steps[kept - 1].end) {
+        } else if kept > 0 && self.dropped.spans.last().is_some_and(|span| span.end <= self.window.steps[kept - 1].end)
+        {
             self.dropped.restart(self.window.stages, self.system.layout.unknowns);
         }
         self.window.steps.truncate(sound);
@@ -258,20 +272,29 @@ impl March<'_, '_, '_> {
                 }
             } else if switch.timed || !self.is_live() {
                 match switch.course(mode, &arguments[..=stages]) {
-                    Course::Unresolved if step.length() > 1e-6 * self.interval_length(&step) => return Some(Next::Halve),
+                    Course::Unresolved if step.length() > 1e-6 * self.interval_length(&step) => {
+                        return Some(Next::Halve);
+                    }
                     Course::Unresolved if ends_outside => first = first.or(Some((1.0, number, true))),
-                    Course::Leaves(share) if first.is_none_or(|first| share < first.0) => first = Some((share, number, ends_outside)),
+                    Course::Leaves(share) if first.is_none_or(|first| share < first.0) => {
+                        first = Some((share, number, ends_outside))
+                    }
                     _ => {}
                 }
             }
         }
         let (share, switch, ends_outside) = first?;
-        let resolution = 4.0 * f64::EPSILON * (step.end + if self.system.reads_time { self.run.drive.times[0].abs() } else { 0.0 });
+        let resolution =
+            4.0 * f64::EPSILON * (step.end + if self.system.reads_time { self.run.drive.times[0].abs() } else { 0.0 });
         let precision = self.precision.map_or(SWITCH_PRECISION * step.length(), |missed| 4.0 * missed).max(resolution);
         self.precision = Some(precision);
         // Aiming a little past the switch leaves the argument on its new side.
         let time = step.start + share * step.length();
-        if step.end - time > 2.0 * precision { Some(Next::Aim(time + precision)) } else { ends_outside.then_some(Next::Cross(switch)) }
+        if step.end - time > 2.0 * precision {
+            Some(Next::Aim(time + precision))
+        } else {
+            ends_outside.then_some(Next::Cross(switch))
+        }
     }
 
     fn interval_length(&self, step: &Step) -> f64 {
@@ -288,13 +311,18 @@ impl March<'_, '_, '_> {
             window.sweep(0..count, pack, &self.point.slopes);
         }
         for &state in &self.positive {
-            let (end, allowed) = (&mut window.values[(state + 1) * window.stages - 1], self.run.accuracy.error * self.scales[state].size());
+            let (end, allowed) = (
+                &mut window.values[(state + 1) * window.stages - 1],
+                self.run.accuracy.error * self.scales[state].size(),
+            );
             *end = end.map(|value| if value < 0.0 && value > -allowed { 0.0 } else { value });
         }
         for (lane, step) in window.steps[..count].iter().enumerate() {
             self.record.push(step, &window.values, lane);
             let reads = step.reads && !(pending && lane + 1 == count);
-            if reads && !self.readout.push(self.run.drive, |w| window.end_value(w, lane), window.end_slopes(lane), self.sink) {
+            if reads
+                && !self.readout.push(self.run.drive, |w| window.end_value(w, lane), window.end_slopes(lane), self.sink)
+            {
                 return Err(Cause::Declined);
             }
         }
@@ -353,7 +381,8 @@ impl March<'_, '_, '_> {
     /// Passes the switch at the end of the step in `lane`, which has been kept.
     fn cross(&mut self, switch: usize, lane: usize) -> Result<(), Cause> {
         let (last, layout, stages) = (self.last, self.system.layout, self.window.stages);
-        let close = last.end - self.crossed.0 < (1e-6 * self.interval_length(&last)).max(8.0 * self.precision.unwrap_or(0.0));
+        let close =
+            last.end - self.crossed.0 < (1e-6 * self.interval_length(&last)).max(8.0 * self.precision.unwrap_or(0.0));
         self.crossed = (last.end, if close { self.crossed.1 + 1 } else { 0 });
         if self.crossed.1 > CHATTER {
             return Err(Cause::Chatter(switch));
@@ -392,7 +421,11 @@ impl March<'_, '_, '_> {
     fn read_point(&mut self) -> Result<(), Cause> {
         let values = self.point.values();
         self.scales.iter_mut().zip(values).for_each(|(scale, &value)| scale.cover(value));
-        if self.readout.push(self.run.drive, |w| values[w], &self.point.slopes, self.sink) { Ok(()) } else { Err(Cause::Declined) }
+        if self.readout.push(self.run.drive, |w| values[w], &self.point.slopes, self.sink) {
+            Ok(())
+        } else {
+            Err(Cause::Declined)
+        }
     }
 
     /// Newton's method has failed on the first step: tries the remedies, the cheapest first.

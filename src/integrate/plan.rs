@@ -65,11 +65,20 @@ impl Planner {
         let seek = |interval, time| run.guide.map_or(0, |guide| guide.trajectory.seek(last.cursor, interval, time));
         if knot <= start || system.layout.states == 0 {
             let cursor = seek(row, knot);
-            return Some(Step { start: knot, end: knot, interval: row, next_row: row + 1, reads: true, cursor, ..Step::default() });
+            return Some(Step {
+                start: knot,
+                end: knot,
+                interval: row,
+                next_row: row + 1,
+                reads: true,
+                cursor,
+                ..Step::default()
+            });
         }
         let (interval, cursor) = (row - 1, seek(row - 1, start.next_up()));
         let guided = run.guide.filter(|guide| guide.follow).and_then(|guide| {
-            let spans = guide.trajectory.spans.get(cursor..)?.iter().take_while(|span| span.interval as usize == interval);
+            let spans =
+                guide.trajectory.spans.get(cursor..)?.iter().take_while(|span| span.interval as usize == interval);
             spans.filter(|span| !span.located).map(|span| span.end).find(|&end| end > start)
         });
         self.following = guided.is_some();
@@ -83,8 +92,20 @@ impl Planner {
         }
         let reads = end == knot && !(system.restarts && run.drive.jumps_at(row));
         let fresh = last.located || last.fresh && last.length() == 0.0 || start == run.drive.elapsed(interval);
-        let (located, bounded) = (self.aim == Some(end) && end < knot, whole && (fresh || self.following || end < knot));
-        Some(Step { start, end, interval, next_row: row + usize::from(reads), reads, fresh, located, bounded, cursor, age: 0 })
+        let (located, bounded) =
+            (self.aim == Some(end) && end < knot, whole && (fresh || self.following || end < knot));
+        Some(Step {
+            start,
+            end,
+            interval,
+            next_row: row + usize::from(reads),
+            reads,
+            fresh,
+            located,
+            bounded,
+            cursor,
+            age: 0,
+        })
     }
 
     /// Learns from accepted `steps` and their errors as shares of the limit. `ahead` more are planned already.

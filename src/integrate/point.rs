@@ -147,7 +147,8 @@ impl<'s> Point<'s> {
             let before = changed.take();
             for (number, switch) in self.system.switches.iter().enumerate() {
                 self.arguments[number] = self.crossings.value(self.system.crossings.values[number], 0);
-                let (mode, kept) = (switch.mode(self.arguments[number]), &mut self.slots[self.system.layout.mode(number)]);
+                let (mode, kept) =
+                    (switch.mode(self.arguments[number]), &mut self.slots[self.system.layout.mode(number)]);
                 if mode != *kept && !mode.is_nan() {
                     (*kept, changed) = (mode, Some(number));
                 }
@@ -208,7 +209,8 @@ impl<'s> Point<'s> {
         let slope = |entry: &super::Entry| self.crossings.value(entry.register, 0);
         let (mut speed, mut shift) = (0.0, vec![Pack::ZERO; packs]);
         for entry in crossings.by_drive.iter().filter(|entry| entry.row == switch) {
-            speed += slope(entry) * if entry.column == Layout::TIME { 1.0 } else { run.drive.rate(entry.column - 1, row) };
+            speed +=
+                slope(entry) * if entry.column == Layout::TIME { 1.0 } else { run.drive.rate(entry.column - 1, row) };
         }
         for entry in crossings.by_unknown.iter().filter(|entry| entry.row == switch) {
             speed += slope(entry) * self.rates[entry.column];

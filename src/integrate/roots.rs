@@ -152,7 +152,11 @@ impl<'s> Roots<'s> {
     }
 
     fn norm(&self, step: &[f64]) -> f64 {
-        step.iter().zip(&self.sizes).map(|(step, size)| (step / size.max(f64::MIN_POSITIVE)).powi(2)).sum::<f64>().sqrt()
+        step.iter()
+            .zip(&self.sizes)
+            .map(|(step, size)| (step / size.max(f64::MIN_POSITIVE)).powi(2))
+            .sum::<f64>()
+            .sqrt()
     }
 
     fn newton(&mut self, slots: &mut [f64]) -> Result<(), Cause> {
@@ -191,7 +195,11 @@ impl<'s> Roots<'s> {
                     // No step helps: rounding has been reached, or else a dead end.
                     self.write(slots, &values);
                     self.factors = None;
-                    return if norm < TOLERANCE.sqrt() / 10.0 { Ok(()) } else { Err(Cause::NoSolution(unknowns[worst])) };
+                    return if norm < TOLERANCE.sqrt() / 10.0 {
+                        Ok(())
+                    } else {
+                        Err(Cause::NoSolution(unknowns[worst]))
+                    };
                 }
             }
         }

@@ -32,7 +32,8 @@ impl Scale {
 
     #[inline]
     pub fn cover(&mut self, value: f64) {
-        (self.low, self.high) = (if value < self.low { value } else { self.low }, if value > self.high { value } else { self.high });
+        (self.low, self.high) =
+            (if value < self.low { value } else { self.low }, if value > self.high { value } else { self.high });
     }
 
     /// Takes note of a value in a step that was converged, but too long.

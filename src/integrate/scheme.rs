@@ -11,7 +11,9 @@ pub const fn nodes(stages: usize) -> &'static [f64] {
         2 => &[1.0 / 3.0, 1.0],
         3 => &[0.155_051_025_721_682_2, 0.644_948_974_278_317_8, 1.0],
         4 => &[0.088_587_959_512_703_94, 0.409_466_864_440_734_7, 0.787_659_461_760_847, 1.0],
-        _ => &[0.057_104_196_114_517_68, 0.276_843_013_638_123_8, 0.583_590_432_368_916_8, 0.860_240_135_656_219_5, 1.0],
+        _ => {
+            &[0.057_104_196_114_517_68, 0.276_843_013_638_123_8, 0.583_590_432_368_916_8, 0.860_240_135_656_219_5, 1.0]
+        }
     }
 }
 
@@ -60,7 +62,8 @@ pub fn interpolation(stages: usize, at: f64) -> [f64; MOST_STAGES] {
     let mut weights = [0.0; MOST_STAGES];
     for (weight, &own) in weights.iter_mut().zip(nodes) {
         let others = nodes.iter().filter(|&&node| node != own);
-        let (above, below) = others.fold((1.0, 1.0), |(above, below), node| (above * (at - node), below * (own - node)));
+        let (above, below) =
+            others.fold((1.0, 1.0), |(above, below), node| (above * (at - node), below * (own - node)));
         *weight = above / below;
     }
     weights
@@ -82,7 +85,8 @@ impl Interpolant {
         new.differences[..=degree].copy_from_slice(values);
         for order in 1..=degree {
             for k in (order..=degree).rev() {
-                new.differences[k] = (new.differences[k] - new.differences[k - 1]) / (new.nodes[k] - new.nodes[k - order]);
+                new.differences[k] =
+                    (new.differences[k] - new.differences[k - 1]) / (new.nodes[k] - new.nodes[k - order]);
             }
         }
         new

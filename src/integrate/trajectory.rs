@@ -50,7 +50,12 @@ impl Trajectory {
     /// Adds the step that is in `lane` of `values`.
     #[inline]
     pub(super) fn push(&mut self, step: &Step, values: &[Pack], lane: usize) {
-        self.spans.push(Span { start: step.start, end: step.end, interval: step.interval as u32, located: step.located });
+        self.spans.push(Span {
+            start: step.start,
+            end: step.end,
+            interval: step.interval as u32,
+            located: step.located,
+        });
         if self.values.len() < MOST_VALUES {
             self.values.extend(values.iter().map(|pack| pack.0[lane % pack.0.len()] as f32));
         }
@@ -59,7 +64,9 @@ impl Trajectory {
     /// The first step from `cursor` on that does not end before `time` in this interval.
     #[inline]
     pub(super) fn seek(&self, mut cursor: usize, interval: usize, time: f64) -> usize {
-        let before = |span: &Span| (span.interval as usize) < interval || (span.interval as usize == interval && span.end < time);
+        let before = |span: &Span| {
+            (span.interval as usize) < interval || (span.interval as usize == interval && span.end < time)
+        };
         while self.spans.get(cursor).is_some_and(before) {
             cursor += 1;
         }
@@ -68,12 +75,20 @@ impl Trajectory {
 
     fn stored(&self, cursor: usize, interval: usize) -> Option<(&Span, &[f32])> {
         let (span, width) = (self.spans.get(cursor)?, self.stages * self.unknowns);
-        Some((span, self.values.get(cursor * width..(cursor + 1) * width)?)).filter(|_| span.interval as usize == interval)
+        Some((span, self.values.get(cursor * width..(cursor + 1) * width)?))
+            .filter(|_| span.interval as usize == interval)
     }
 
     /// Puts its values for `step` into `lane` of `values`, if it has them. It looks from `cursor` on.
     #[inline]
-    pub(super) fn guess(&self, step: &Step, mut cursor: usize, values: &mut [Pack], stages: usize, lane: usize) -> bool {
+    pub(super) fn guess(
+        &self,
+        step: &Step,
+        mut cursor: usize,
+        values: &mut [Pack],
+        stages: usize,
+        lane: usize,
+    ) -> bool {
         let lane = lane % Pack::ZERO.0.len();
         if let Some((span, stored)) = self.stored(cursor, step.interval)
             && (span.start, span.end, self.stages) == (step.start, step.end, stages)
@@ -85,10 +100,12 @@ impl Trajectory {
             let time = (step.start + node * step.length()).min(step.end);
             cursor = self.seek(cursor, step.interval, time);
             let Some((span, stored)) = self.stored(cursor, step.interval) else { return false };
-            let share = if span.end > span.start { ((time - span.start) / (span.end - span.start)).max(0.0) } else { 1.0 };
+            let share =
+                if span.end > span.start { ((time - span.start) / (span.end - span.start)).max(0.0) } else { 1.0 };
             let weights = interpolation(self.stages, share);
             for (packs, stored) in values.chunks_exact_mut(stages).zip(stored.chunks_exact(self.stages)) {
-                packs[stage].0[lane] = stored.iter().zip(weights).map(|(&value, weight)| weight * f64::from(value)).sum();
+                packs[stage].0[lane] =
+                    stored.iter().zip(weights).map(|(&value, weight)| weight * f64::from(value)).sum();
             }
         }
         true

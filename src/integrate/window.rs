@@ -201,7 +201,9 @@ impl<'s> Window<'s> {
         if self.system.layout.inputs == 0 {
             return;
         }
-        let ends = steps.map(|step| (step.interval, drive.fraction(step.interval, step.start), drive.fraction(step.interval, step.end)));
+        let ends = steps.map(|step| {
+            (step.interval, drive.fraction(step.interval, step.start), drive.fraction(step.interval, step.end))
+        });
         for input in 0..self.system.layout.inputs {
             let first = Pack(ends.map(|(row, first, _)| drive.between(input, row, first)));
             let last = Pack(ends.map(|(row, _, last)| drive.between(input, row, last)));
@@ -224,7 +226,10 @@ impl<'s> Window<'s> {
     fn wake(&mut self) {
         let machine = &self.machine;
         let stirs = |entry: &Entry| {
-            machine.register(entry.register).iter().any(|pack| pack.0.iter().fold(false, |any, x| any | (x.abs() > 0.0)))
+            machine
+                .register(entry.register)
+                .iter()
+                .any(|pack| pack.0.iter().fold(false, |any, x| any | (x.abs() > 0.0)))
         };
         if self.dormant.iter().any(stirs) {
             self.wakings += 1;
@@ -239,7 +244,8 @@ impl<'s> Window<'s> {
         let sample = |entry: &Entry| {
             // The states' rows are sampled as for a step of no length, since they pivot on their diagonal anyway.
             let nominal = self.system.quantity(entry.column).nominal;
-            let size = Some(self.end_value(entry.column, 0).abs()).filter(|&size| size > 0.0).or(nominal).unwrap_or(1.0);
+            let size =
+                Some(self.end_value(entry.column, 0).abs()).filter(|&size| size > 0.0).or(nominal).unwrap_or(1.0);
             let value = if entry.row < layout.states { 0.0 } else { self.machine.value(entry.register, 0) * size };
             (entry.row, entry.column, value)
         };
@@ -279,7 +285,13 @@ impl<'s> Window<'s> {
     }
 
     #[inline(always)]
-    fn sweep_stages<V: Simd, const S: usize>(&mut self, v: Vector<V>, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
+    fn sweep_stages<V: Simd, const S: usize>(
+        &mut self,
+        v: Vector<V>,
+        lanes: std::ops::Range<usize>,
+        pack: usize,
+        start: &[Pack],
+    ) {
         let Some(factors) = &self.factors else { return };
         let (Layout { states, unknowns, .. }, packs) = (self.system.layout, self.forcings.len());
         let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
@@ -304,7 +316,13 @@ impl<'s> Window<'s> {
                     *right = v.mul_add(slope.lane(lane), unit, *right);
                 }
             }
-            factors.solve(v, #[inline(always)] |block: &Pack| block.lane(lane), right_side, solution);
+            factors.solve(
+                v,
+                #[inline(always)]
+                |block: &Pack| block.lane(lane),
+                right_side,
+                solution,
+            );
             for (unknown, (solution, correction)) in solution.iter().zip(corrections.iter_mut()).enumerate() {
                 self.ends[lane * width + unknown * packs + pack] = solution[S - 1];
                 for j in (0..S).filter(|_| pack == 0) {
@@ -321,7 +339,13 @@ impl<'s> Window<'s> {
     }
 
     #[inline(always)]
-    fn correct_stages<V: Simd, const S: usize>(&mut self, v: Vector<V>, count: usize, scales: &[Scale], floor: f64) -> Pack {
+    fn correct_stages<V: Simd, const S: usize>(
+        &mut self,
+        v: Vector<V>,
+        count: usize,
+        scales: &[Scale],
+        floor: f64,
+    ) -> Pack {
         let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);
         let unknowns = self.values.as_chunks_mut::<S>().0.iter_mut().zip(self.corrections.as_chunks_mut::<S>().0);
         for ((values, corrections), (scale, inverse)) in unknowns.zip(scales.iter().zip(&mut self.inverse_scales)) {
@@ -354,7 +378,8 @@ impl<'s> Window<'s> {
             *rate = self.machine.packs::<S>(value)[S - 1];
         }
         for entry in &self.awake {
-            let (slope, moved) = (self.machine.packs::<S>(entry.register)[S - 1], self.corrections[entry.column * S + S - 1]);
+            let (slope, moved) =
+                (self.machine.packs::<S>(entry.register)[S - 1], self.corrections[entry.column * S + S - 1]);
             self.rates[entry.row] = v.mul_add(slope, moved, self.rates[entry.row]);
         }
         let mut last_weight = Pack::splat(DEFECT_WEIGHT);
@@ -363,7 +388,8 @@ impl<'s> Window<'s> {
         }
         let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
         right_side[states..].fill([Pack::ZERO; S]);
-        for (state, (right, values)) in right_side[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate() {
+        for (state, (right, values)) in right_side[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate()
+        {
             let mut rate = self.rates[state].shifted(rates[state]);
             if let [.., before, after] = self.machine.register(dynamics.values[state])[S - 1..] {
                 rate = v.add(rate, v.sub(after, before.shifted(rates[state])));
@@ -376,7 +402,13 @@ impl<'s> Window<'s> {
             *right = [v.mul(Pack::splat(DEFECT_WEIGHT), defect); S];
             right[S - 1] = v.mul(last_weight, defect);
         }
-        factors.solve(v, #[inline(always)] |block: &Pack| *block, right_side, solution);
+        factors.solve(
+            v,
+            #[inline(always)]
+            |block: &Pack| *block,
+            right_side,
+            solution,
+        );
         let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);
         for (error, &inverse) in solution[..states].iter().zip(&self.inverse_scales) {
             norm = v.max(norm, v.mul(v.abs(error[S - 1]), inverse));
@@ -409,7 +441,8 @@ impl<'s> Window<'s> {
     /// The unknown that moved most in the first step, against its scale.
     pub fn liveliest(&self, start: &[f64]) -> usize {
         let motion = |unknown: usize| {
-            let moved = (self.end_value(unknown, 0) - start[unknown]).abs() + self.corrections[unknown * self.stages].0[0].abs();
+            let moved = (self.end_value(unknown, 0) - start[unknown]).abs()
+                + self.corrections[unknown * self.stages].0[0].abs();
             moved * self.inverse_scales[unknown].0[0]
         };
         (0..start.len()).max_by(|&a, &b| motion(a).total_cmp(&motion(b))).unwrap_or(0)

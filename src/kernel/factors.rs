@@ -112,7 +112,13 @@ impl Factors {
 
     /// Takes `factor` times `diagonal` from the block of the pattern's entry with this number.
     #[inline(always)]
-    pub fn subtract<S: Simd, const B: usize>(&mut self, v: Vector<S>, entry: usize, factor: Pack, diagonal: &[Pack; B]) {
+    pub fn subtract<S: Simd, const B: usize>(
+        &mut self,
+        v: Vector<S>,
+        entry: usize,
+        factor: Pack,
+        diagonal: &[Pack; B],
+    ) {
         let block = self.pattern.entries[entry];
         let stride = if block.dense { B + 1 } else { 1 };
         for (i, &value) in diagonal.iter().enumerate() {
@@ -146,7 +152,11 @@ impl Factors {
             }
             (right, below) = (pivot.right, pivot.below);
         }
-        shrinkage.0.iter().position(|&shrinkage| shrinkage > SHRINKAGE + free as f64 || shrinkage.is_nan()).unwrap_or(LANES)
+        shrinkage
+            .0
+            .iter()
+            .position(|&shrinkage| shrinkage > SHRINKAGE + free as f64 || shrinkage.is_nan())
+            .unwrap_or(LANES)
     }
 
     /// Solves for `solution`, by column, from `right_side`, by row. With `pick` as the identity each lane is solved

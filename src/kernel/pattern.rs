@@ -121,7 +121,13 @@ impl Pattern {
     }
 
     /// Returns the rows that changed.
-    fn eliminate(&mut self, active: &mut Active, row: usize, column: usize, left: &mut [Vec<(u32, Block)>]) -> Vec<usize> {
+    fn eliminate(
+        &mut self,
+        active: &mut Active,
+        row: usize,
+        column: usize,
+        left: &mut [Vec<(u32, Block)>],
+    ) -> Vec<usize> {
         let numbered = |at| Block { at, dense: false };
         let mut right = std::mem::take(&mut active.rows[row]);
         for column in right.keys() {
