@@ -14,6 +14,7 @@
     return size !== 0 && (size < 1e-4 || size >= 1e7) ? rounded.toExponential().replace("e+", "e") : String(rounded);
   };
   const ticks = (_, values) => values.map((value) => number(value, 13));
+  const powers = (_, values, axis, space, step) => values.map((value) => number(10 ** value, step < 0.05 ? 5 : 3));
 
   // For each least spacing of ticks in seconds: the label, then what is added where the year, month, day... changes.
   const [YEAR, DAY] = ["\n{YYYY}", "\n{D} {MMM} {YYYY}"];
@@ -26,7 +27,7 @@
     [0.001, "{HH}:{mm}:{ss}.{fff}", DAY, null, DAY, null, null, null, 1],
   ];
 
-  function series({ label, style, values }, colour) {
+  function series({ label, style, values }, colour, logarithmic) {
     const dots = (size, fill) => ({ show: true, size, width: 0, fill });
     const none = () => null;
     const known = values.filter((value) => value != null).length / values.length;
@@ -51,7 +52,7 @@
         },
       },
     };
-    const value = (_, value) => number(value, 15);
+    const value = (_, value) => (logarithmic && value != null ? number(10 ** value, 4) : number(value, 15));
     return { label, stroke: colour, points: { show: false }, value, ...styles[style] };
   }
 
@@ -92,10 +93,9 @@
     const levels = plot.levels.map(([, value]) => value);
     const axis = { font: FONT, labelFont: FONT, stroke: INK, grid: { stroke: GRID, width: 1 }, ticks: { show: false } };
     const whole = plot.x.every(Number.isInteger) && plot.group == null && plot.x.length <= 1000;
-    const longest = Math.max(number(plot.x[0], 13).length, number(plot.x.at(-1), 8).length);
     const horizontal = plot.zone
       ? { values: DATE_TICKS, size: 42, space: 90 }
-      : { values: ticks, label: plot.label, labelSize: 16, size: 24, space: longest > 8 ? 160 : 70 };
+      : { values: ticks, label: plot.label, labelSize: 16, size: 24, space: 70 };
     if (whole) horizontal.filter = (_, values) => values.map((value) => (Number.isInteger(value) ? value : null));
     const tickWidth = (_, labels) => Math.max(64, 12 + 7 * Math.max(...(labels ?? []).map((label) => label.length), 0));
     const range = (_, low, high) => uPlot.rangeNum(Math.min(low, ...levels), Math.max(high, ...levels), 0.08, true);
@@ -104,16 +104,16 @@
       height: plot.low ? 150 : 260,
       padding: [8, 24, 0, 0],
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), plot.zone),
-      scales: { x: { time: plot.zone != null }, y: plot.logarithmic ? { distr: 3 } : { range } },
+      scales: { x: { time: plot.zone != null }, y: { range } },
       axes: [
         { ...axis, ...horizontal },
-        { ...axis, values: ticks, size: tickWidth, space: 26, grid: { ...axis.grid, show: !plot.logarithmic } },
+        { ...axis, values: plot.logarithmic ? powers : ticks, size: tickWidth, space: 26 },
       ],
       series: [
         plot.zone
           ? { label: "time", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" }
           : { label: plot.label, value: (_, value) => number(value, 15) },
-        ...plot.series.map((one) => series(one, coloured(one) ? COLOURS[colours++ % COLOURS.length] : GREY)),
+        ...plot.series.map((one) => series(one, coloured(one) ? COLOURS[colours++ % COLOURS.length] : GREY, plot.logarithmic)),
       ],
       bands: edges.flatMap((low, index) => (index % 2 ? [] : [{ series: [edges[index + 1], low], fill: BAND }])),
       cursor: { y: false, sync: plot.group == null ? undefined : { key: String(plot.group) } },

@@ -16,6 +16,8 @@ pub struct Axis {
     label: String,
     /// In any order.
     values: Vec<f64>,
+    /// The value that is shown as 0.
+    origin: f64,
     clock: Option<Clock>,
     /// Plots with the same group zoom together.
     group: Option<usize>,
@@ -23,12 +25,18 @@ pub struct Axis {
 
 impl Axis {
     pub fn plain(label: impl Into<String>, values: Vec<f64>) -> Self {
-        Self { label: label.into(), values, clock: None, group: None }
+        Self { label: label.into(), values, origin: 0.0, clock: None, group: None }
     }
 
     /// Times on the model's clock, shown as dates if there is a `clock`. Plots of one `group` zoom together.
     pub fn time(label: impl Into<String>, times: Vec<f64>, clock: Option<&Clock>, group: usize) -> Self {
-        Self { clock: clock.cloned(), group: Some(group), ..Self::plain(label, times) }
+        let mut axis = Self { clock: clock.cloned(), group: Some(group), ..Self::plain(label, times) };
+        // Ticks such as 1700000000.0002 cannot be read, so they count from the start.
+        let first = axis.values.first().copied().unwrap_or(0.0);
+        if clock.is_none() && axis.values.iter().all(|time| (time - first).abs() < 1e-3 * first) {
+            (axis.label, axis.origin) = (format!("{} − {first}", axis.label), first);
+        }
+        axis
     }
 
     /// The zone that the browser shows dates in.
@@ -38,7 +46,7 @@ impl Axis {
 
     /// Unix time for a date. A zone that is only an offset has no name to give the browser, so it is added here.
     fn place(&self, value: f64) -> f64 {
-        let Some(Clock { epoch, unit, .. }) = &self.clock else { return value };
+        let Some(Clock { epoch, unit, .. }) = &self.clock else { return value - self.origin };
         let offset = if epoch.time_zone().iana_name().is_some() { 0 } else { epoch.offset().seconds() };
         epoch.timestamp().as_duration().as_secs_f64() + f64::from(offset) + value * unit
     }
@@ -116,9 +124,10 @@ impl Plot {
         self
     }
 
-    /// Makes the vertical axis logarithmic.
+    /// Makes the vertical axis logarithmic, for the series so far. The page gets their logarithms, since uPlot's own
+    /// logarithmic axis hangs on values as small as the sum of squares of an exact fit.
     pub fn logarithmic(mut self) -> Self {
-        self.series.iter_mut().flat_map(|series| &mut series.values).filter(|v| **v <= 0.0).for_each(|v| *v = f64::NAN);
+        self.series.iter_mut().flat_map(|series| &mut series.values).for_each(|value| *value = value.log10());
         Self { logarithmic: true, ..self }
     }
 
