@@ -2,7 +2,7 @@
 "use strict";
 (() => {
   const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]; // Okabe and Ito's palette
-  const [GREY, INK, GRID, BAND] = ["#7b838c", "#3a4048", "#eceef1", "rgb(0 114 178 / 0.16)"];
+  const [GREY, PALE, INK, GRID, BAND] = ["#6f7780", "#a6adb5", "#3a4048", "#eceef1", "rgb(0 114 178 / 0.16)"];
   const FONT = "12px system-ui, sans-serif";
   const MOST_POINTS = 1500; // more readings than this in view merge, and are drawn as a trace
   const PAPER_WIDTH = 680;
@@ -41,7 +41,7 @@
       edge: { width: 0, stroke: BAND },
       rejected: { stroke: COLOURS[1], paths: none, points: { show: true, size: 7, width: 1.5, fill: "white" } },
       readings: {
-        stroke: GREY,
+        stroke: PALE,
         paths: (chart, index, first, last) =>
           crowded(chart, first, last) ? uPlot.paths.linear()(chart, index, first, last) : null,
         // Rows that only other columns fill are no gap in this one.
@@ -101,7 +101,7 @@
     const range = (_, low, high) => uPlot.rangeNum(Math.min(low, ...levels), Math.max(high, ...levels), 0.08, true);
     return {
       width: PAPER_WIDTH,
-      height: plot.low ? 150 : 260,
+      height: plot.low ? 170 : 260,
       padding: [8, 24, 0, 0],
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), plot.zone),
       scales: { x: { time: plot.zone != null }, y: { range } },
@@ -116,6 +116,7 @@
         ...plot.series.map((one) => series(one, coloured(one) ? COLOURS[colours++ % COLOURS.length] : GREY, plot.logarithmic)),
       ],
       bands: edges.flatMap((low, index) => (index % 2 ? [] : [{ series: [edges[index + 1], low], fill: BAND }])),
+      legend: { markers: { width: 0, fill: (chart, index) => chart.series[index].stroke?.(chart, index) } },
       cursor: { y: false, sync: plot.group == null ? undefined : { key: String(plot.group) } },
       hooks: { draw: [(chart) => drawRules(chart, plot)] },
     };
