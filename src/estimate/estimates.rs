@@ -1,7 +1,7 @@
 //! Each unknown and each initial state, with its interval and its standing.
 
 use super::residuals::Residuals;
-use super::uncertainty::{Spread, Uncertainty, Z95};
+use super::uncertainty::{Spread, Uncertainty, Z95, student};
 use super::{Binding, Bound, Combination, Covariance, Estimate, Noise, Optimum, Problem, Scatter, Standing, Target};
 use crate::language::Quantity;
 
@@ -137,7 +137,8 @@ impl<'a> Estimates<'a> {
         let scatter = |o: usize| {
             let output = &self.problem.outputs[o];
             let name = self.problem.model.variables[output.variable].quantity.name.clone();
-            Some(Scatter { name, sd: residuals.noise_sd(o)?, relative: output.noise == Noise::Relative })
+            let doubt = if let Noise::Known(_) = output.noise { 1.0 } else { student(residuals.freedom_of(o)) / Z95 };
+            Some(Scatter { name, sd: doubt * residuals.noise_sd(o)?, relative: output.noise == Noise::Relative })
         };
         matrix.iter().all(|entry| entry.is_finite()).then(|| Covariance {
             matrix: matrix.column_iter().map(|column| column.iter().copied().collect()).collect(),

@@ -16,6 +16,8 @@ pub(super) fn shown(model: &Model) -> Vec<usize> {
 }
 
 /// Simulates `model` at the times of `run`, whose record needs no column but the inputs.
+///
+/// `earlier` must have a row and a column for each of its names.
 pub fn predict(
     model: Arc<Model>,
     mut run: Run,
@@ -58,12 +60,6 @@ pub(super) fn slopes(
     earlier: &Covariance,
     progress: &Progress,
 ) -> Result<(Vec<Vec<f64>>, Vec<usize>)> {
-    let size = earlier.parameters.len() + earlier.states.len();
-    if earlier.matrix.len() != size || earlier.matrix.iter().chain(&earlier.undetermined).any(|row| row.len() != size) {
-        return Err(
-            Error::input("the covariance of the earlier fit does not match its unknowns").hint("run the fit again")
-        );
-    }
     let (model, experiment) = (&*problem.model, &mut problem.experiments[0]);
     for (unknown, &value) in problem.unknowns.drain(..).zip(values) {
         match unknown.target {

@@ -80,7 +80,7 @@ impl Profile<'_> {
                 _ => outside = Some((distance, root)),
             }
             distance = match outside {
-                None => (distance * root.recip().min(LONGEST_STRIDE).max(1.0 + 5.0 * TOLERANCE).powf(1.2)).min(room),
+                None => (distance * root.powf(-1.2).clamp(1.0 + 5.0 * TOLERANCE, LONGEST_STRIDE)).min(room),
                 Some((far, _)) if far - inside.0 < TOLERANCE * far => break,
                 Some((far, high)) => {
                     let share = if high.is_finite() { (1.0 - inside.1) / (high - inside.1) } else { 0.5 };

@@ -114,6 +114,13 @@ impl<'a> Residuals<'a> {
         }
     }
 
+    /// The degrees of freedom behind the estimate of an output's noise.
+    pub fn freedom_of(&self, output: usize) -> f64 {
+        let common = |o: &usize| self.problem.outputs[*o].noise == Noise::Common;
+        let pooled = self.measured().filter(|o| *o == output || (common(o) && common(&output)));
+        (pooled.map(|o| self.tallies[o].count).sum::<usize>() * self.freedom) as f64 / self.count as f64
+    }
+
     pub fn log_likelihood(&self) -> Option<f64> {
         let exact = self.variances() > 0 && self.tallies.iter().all(|tally| tally.sse == 0.0);
         let output = |output: usize| {
@@ -157,10 +164,10 @@ impl<'a> Residuals<'a> {
             match (noise, self.noise_sd(o)) {
                 _ if !self.knows_noise() => (unit(o), doubted(1.0)),
                 (Noise::Known(sd), _) => (sd, Prior { known: true, variance: 1.0 }),
-                (Noise::Common, Some(sd)) => (sd, doubted(self.freedom as f64)),
+                (Noise::Common, Some(sd)) => (sd, doubted(self.freedom_of(o))),
                 (_, sd) => {
                     let sd = sd.unwrap_or(0.0).max(worst * unit(o) / WIDEST_PRECISION);
-                    let mut prior = doubted((count * self.freedom) as f64 / self.count as f64);
+                    let mut prior = doubted(self.freedom_of(o));
                     // The fit may have taken all its noise, so it is trusted no more than the worst of the others.
                     if count < self.problem.unknowns.len() + SPARE_MEASUREMENTS {
                         prior.variance *= (worst * unit(o) / sd).powi(2).max(1.0);

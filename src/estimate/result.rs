@@ -114,6 +114,7 @@ pub struct ExperimentFit {
 #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
 pub struct Scatter {
     pub name: String,
+    /// Widened by Student's t over 1.96 where it was estimated.
     pub sd: f64,
     /// Whether `sd` is a share of the reading.
     pub relative: bool,

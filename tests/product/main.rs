@@ -4,3 +4,4 @@ mod cli;
 mod data;
 mod folder;
 mod language;
+mod uncertainty;

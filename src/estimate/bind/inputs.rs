@@ -16,6 +16,8 @@ use crate::language::{Model, Quantity};
 const LONG_GAP: f64 = 10.0;
 /// An input with fewer readings than this is a schedule, not a sampled signal, and has no gaps.
 const FEWEST_READINGS: usize = 10;
+/// Nor has one that is logged when it changes: fewer than this share of its steps are near the usual one.
+const REGULAR: f64 = 0.6;
 /// The spacing near a gap is the median of this many steps on a side.
 const NEARBY: usize = 5;
 /// How far an input moves in a given time is judged from this many pairs of readings.
@@ -160,7 +162,10 @@ fn long_gaps(values: &[f64], missing: &[bool], times: &[f64]) -> Vec<(Range<usiz
     }
     let steps =
         |rows: &[usize]| rows.windows(2).map(|w| times[w[1]] - times[w[0]]).filter(|&step| step > 0.0).collect();
-    let usual = median(steps(&read));
+    let (all, usual): (Vec<f64>, _) = (steps(&read), median(steps(&read)));
+    if (all.iter().filter(|&&step| (step - usual).abs() < usual / 2.0).count() as f64) < REGULAR * all.len() as f64 {
+        return Vec::new();
+    }
     let mut gaps = Vec::new();
     // The gap before the k-th reading; the last is the one after all readings.
     for k in 0..=read.len() {

@@ -7,6 +7,8 @@ use realfft::num_complex::Complex;
 
 /// Up to this length any is quick enough.
 const SHORT: usize = 128;
+/// From this length on, there are enough with many factors of 2, which are the quickest.
+const LONG: usize = 4096;
 
 /// The least length of at least `rows` whose transform is quick. It is at most 9% longer.
 pub(super) fn quick_length(rows: usize) -> usize {
@@ -17,7 +19,7 @@ pub(super) fn quick_length(rows: usize) -> usize {
                 rest /= prime;
             }
         }
-        rest == 1 && length % 2 == 0
+        rest == 1 && length % (if rows < LONG { 2 } else { 16 }) == 0
     };
     if rows <= SHORT { rows } else { (rows..).find(smooth).unwrap_or(rows) }
 }
@@ -68,7 +70,7 @@ mod tests {
 
     #[test]
     fn pads_little() {
-        assert!((1..3000).all(|rows| (rows..=rows + rows * 9 / 100).contains(&quick_length(rows))));
-        assert_eq!(quick_length(26_076), 26_244);
+        assert!((1..6000).all(|rows| (rows..=rows + rows * 9 / 100).contains(&quick_length(rows))));
+        assert_eq!(quick_length(26_076), 26_880);
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 use pulp::{Arch, Simd, WithSimd};
 
-/// The products are summed over this many rows at a time, which stay in the cache.
-const CHUNK: usize = 512;
+/// This many rows of a tall matrix stay in the cache.
+pub(super) const CHUNK: usize = 512;
 
 /// Σ weight·qqᵀ over some rows q of the first `width` columns of `matrix`.
 pub(super) fn gram(

@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, DVector};
 use realfft::RealFftPlanner;
 
 use super::factor::{Factor, singular};
-use super::gram::gram;
+use super::gram::{CHUNK, gram};
 use super::spectrum::Bands;
 use super::{Block, Prior, Readings, Z95, cosine, student};
 
@@ -150,15 +150,6 @@ impl<'a> Part<'a> {
     fn new(block: &Block, member: &Member, mix: &[(usize, f64)], factor: &'a Factor, pull: &DVector<f64>) -> Self {
         let (rows, width, touched) = (member.rows.len(), block.columns.len(), &factor.touched[member.block]);
         let length = if block.ordered { cosine::quick_length(rows) } else { rows };
-        let (mut plain, mut freedom) = (DMatrix::<f64>::zeros(length, width + 1), vec![0.0; rows]);
-        for &(output, share) in mix {
-            let readings = &block.outputs[output];
-            for (k, &row) in member.rows.iter().enumerate().filter(|(_, row)| readings.weights[**row] > 0.0) {
-                readings.slopes(row, width).enumerate().for_each(|(j, slope)| plain[(k, j)] += share * slope);
-                plain[(k, width)] += share * readings.residuals[row];
-                freedom[k] += share * share;
-            }
-        }
         // The last column takes out of r what Q could still explain, as it can at a bound.
         let mut whiten = DMatrix::zeros(width + 1, touched.len() + 1);
         for (j, &unknown) in block.columns.iter().enumerate() {
@@ -168,7 +159,22 @@ impl<'a> Part<'a> {
             }
         }
         whiten[(width, touched.len())] = 1.0;
-        let columns = plain * whiten;
+        let (mut columns, mut freedom) = (DMatrix::zeros(length, touched.len() + 1), vec![0.0; rows]);
+        for (start, rows) in (0..).step_by(CHUNK).zip(member.rows.chunks(CHUNK)) {
+            let mut plain = DMatrix::<f64>::zeros(rows.len(), width + 1);
+            let cells = plain.as_mut_slice();
+            for &(output, share) in mix {
+                let readings = &block.outputs[output];
+                for (k, &row) in rows.iter().enumerate().filter(|(_, row)| readings.weights[**row] > 0.0) {
+                    for (j, slope) in readings.slopes(row, width).enumerate() {
+                        cells[j * rows.len() + k] += share * slope;
+                    }
+                    cells[width * rows.len() + k] += share * readings.residuals[row];
+                    freedom[start + k] += share * share;
+                }
+            }
+            columns.rows_mut(start, rows.len()).gemm(1.0, &plain, &whiten, 0.0);
+        }
         let count = freedom.iter().sum();
         for column in columns.as_slice().chunks_exact(length).take(touched.len()) {
             freedom.iter_mut().zip(column).for_each(|(freedom, q)| *freedom = (*freedom - q * q).max(0.0));

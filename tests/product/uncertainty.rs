@@ -1,0 +1,333 @@
+//! Intervals, the verdict and the handling of bad data, against closed forms.
+
+use std::f64::consts::TAU;
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::folder::{Folder, assert_near, column};
+
+const LINE: &str =
+    "model Line parameter Real a = 1, b = 1; input Real x; output Real y; equation y = a + b*x; end Line;";
+const POINTS: [(f64, f64); 7] = [(0.0, 1.3), (1.0, 2.6), (2.0, 5.4), (3.0, 6.5), (4.0, 9.6), (5.0, 10.8), (6.0, 13.1)];
+/// Student's t at 97.5% for their 5 degrees of freedom.
+const T5: f64 = 2.570_582;
+
+const LAG: &str = "model Lag
+  parameter Real gain = 1.5, tau(min = 0) = 10;
+  input Real u(unit = \"K\", min = 100, max = 500);
+  output Real y(start = 0, fixed = true);
+equation
+  tau*der(y) = gain*(u - 300) - y;
+end Lag;";
+
+fn normal(random: &mut fastrand::Rng) -> f64 {
+    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos()
+}
+
+/// CSV text, with an empty cell for NaN.
+fn table<const N: usize>(header: &str, rows: impl IntoIterator<Item = [f64; N]>) -> String {
+    let mut text = format!("{header}\n");
+    for row in rows {
+        writeln!(text, "{}", row.map(|cell| if cell.is_nan() { String::new() } else { cell.to_string() }).join(","))
+            .unwrap();
+    }
+    text
+}
+
+fn folder(model: &str, data: &str) -> Folder {
+    Folder::with(&[("model.mo", model), ("data.csv", data)])
+}
+
+fn line() -> Folder {
+    folder(LINE, &table("x,y", POINTS.map(|(x, y)| [x, y])))
+}
+
+/// The intercept, the slope, the sum of squares and Σ(x − x̄)² of the least-squares line through [`POINTS`].
+fn regression() -> (f64, f64, f64, f64) {
+    let (mean, squares) = (POINTS.iter().map(|p| p.1).sum::<f64>() / 7.0, 28.0);
+    let slope = POINTS.iter().map(|(x, y)| (x - 3.0) * y).sum::<f64>() / squares;
+    let intercept = mean - 3.0 * slope;
+    (intercept, slope, POINTS.iter().map(|(x, y)| (y - intercept - slope * x).powi(2)).sum(), squares)
+}
+
+/// Time, input and output of [`LAG`] with gain 2 and this time constant, the input held between rows.
+fn lag_rows(tau: f64, rows: usize) -> Vec<[f64; 3]> {
+    let (mut random, mut y) = (fastrand::Rng::with_seed(2), 0.0);
+    let row = |second: usize| {
+        let u = (second as f64 / 17.0).sin() + (second as f64 / 5.0).cos();
+        let row = [second as f64, 300.0 + u, y + 0.01 * normal(&mut random)];
+        y += (2.0 * u - y) * -(-1.0 / tau).exp_m1();
+        row
+    };
+    (0..rows).map(row).collect()
+}
+
+fn fit_lag(model: &str, rows: Vec<[f64; 3]>, flags: &str) -> Value {
+    folder(model, &table("time,u,y", rows))
+        .json(&format!("fit model.mo data.csv --estimate gain,tau --hold previous {flags}"))
+}
+
+#[track_caller]
+fn assert_says(list: &Value, words: &str) {
+    assert!(
+        list.as_array().unwrap().iter().any(|text| text.as_str().unwrap().contains(words)),
+        "no `{words}` in {list:#}"
+    );
+}
+
+#[track_caller]
+fn assert_holds(estimate: &Value, truth: f64) {
+    assert_near(&estimate["value"], truth, 3.0 * estimate["std_error"].as_f64().unwrap());
+}
+
+#[test]
+fn a_line_has_the_textbook_statistics() {
+    let (fit, (a, b, sse, squares)) = (line().json("fit model.mo data.csv --estimate a,b --profile"), regression());
+    let (variance, slope) = (sse / 5.0, &fit["parameters"]["b"]);
+    assert_near(&fit["parameters"]["a"]["value"], a, 1e-8);
+    assert_near(
+        &fit["parameters"]["a"]["std_error_independent"],
+        (variance * (1.0 / 7.0 + 9.0 / squares)).sqrt(),
+        1e-8,
+    );
+    assert_near(&slope["std_error_independent"], (variance / squares).sqrt(), 1e-8);
+    assert_near(&fit["correlations"]["a"]["b"], -3.0 / 13.0_f64.sqrt(), 1e-8);
+    assert_near(&fit["outputs"]["y"]["noise_sd"], variance.sqrt(), 1e-8);
+    let likelihood = -3.5 * ((TAU * sse / 7.0).ln() + 1.0);
+    assert_near(&fit["log_likelihood"], likelihood, 1e-8);
+    assert_near(&fit["aic"], 6.0 - 2.0 * likelihood, 1e-8);
+    assert_near(&fit["bic"], 3.0 * 7.0_f64.ln() - 2.0 * likelihood, 1e-8);
+    for (end, side) in [(0, -1.0), (1, 1.0)] {
+        assert_near(&slope["interval"][end], b + side * T5 * (variance / squares).sqrt(), 1e-4);
+        assert_near(&slope["profile_interval"][end], b + side * T5 * (variance / squares).sqrt(), 1e-3);
+    }
+    assert_eq!(fit["warnings"], serde_json::json!([]));
+}
+
+#[test]
+fn stated_noise_sets_the_errors_until_the_residuals_contradict_it() {
+    let fit = line().json("fit model.mo data.csv --estimate a,b --noise y=0.5");
+    assert_near(&fit["parameters"]["b"]["std_error_independent"], 0.5 / 28.0_f64.sqrt(), 1e-9);
+    assert_near(&fit["parameters"]["b"]["std_error"], 0.5 / 28.0_f64.sqrt(), 1e-9);
+    let fit = line().json("fit model.mo data.csv --estimate a,b --noise y=0.01");
+    assert_near(&fit["parameters"]["b"]["std_error"], T5 / 1.96 * (regression().2 / 5.0 / 28.0).sqrt(), 1e-3);
+    assert_says(&fit["warnings"], "more than its stated noise");
+}
+
+#[test]
+fn relative_noise_makes_a_gain_the_mean_of_the_ratios() {
+    let rows = [[1.0, 2.2], [10.0, 19.0], [100.0, 215.0], [300.0, 540.0]];
+    let fit = folder(LINE, &table("x,y", rows)).json("fit model.mo data.csv --estimate b --set a=0 --noise relative");
+    let mean = rows.iter().map(|[x, y]| y / x).sum::<f64>() / 4.0;
+    let variance = rows.iter().map(|[x, y]| (y / x - mean).powi(2)).sum::<f64>() / 3.0;
+    assert_near(&fit["parameters"]["b"]["value"], mean, 1e-4);
+    assert_near(&fit["parameters"]["b"]["std_error_independent"], (variance / 4.0).sqrt(), 1e-4);
+}
+
+#[test]
+fn a_profile_follows_the_curvature() {
+    let model = LINE.replace("b*x", "exp(b)*x");
+    let fit = folder(&model, &table("x,y", POINTS.map(|(x, y)| [x, y])))
+        .json("fit model.mo data.csv --estimate a,b --profile");
+    let (_, slope, sse, squares) = regression();
+    for (end, side) in [(0, -1.0), (1, 1.0)] {
+        let exact = (slope + side * T5 * (sse / 5.0 / squares).sqrt()).ln();
+        assert_near(&fit["parameters"]["b"]["profile_interval"][end], exact, 5e-4);
+    }
+}
+
+#[test]
+fn an_estimate_on_its_bound_has_a_one_sided_interval() {
+    let folder = line();
+    folder.write("model.mo", LINE.replace("a = 1", "a(min = 1.2) = 2"));
+    let fit = folder.json("fit model.mo data.csv --estimate a,b");
+    let a = &fit["parameters"]["a"];
+    assert!(a["at_bound"] == true && a["interval"][0] == 1.2 && a["interval"][1].as_f64() > Some(1.5), "{a}");
+    assert_says(&fit["warnings"], "lower bound");
+}
+
+#[test]
+fn a_product_is_named_and_the_rest_keep_their_errors() {
+    let folder = line();
+    folder.write("model.mo", LINE.replace("b*x", "b*c*x").replace("b = 1", "b = 1, c = 3"));
+    let fit = folder.json("fit model.mo data.csv --estimate a,b,c");
+    assert_eq!(fit["undetermined"], serde_json::json!(["b", "c"]));
+    assert!(fit["parameters"]["b"]["interval"].is_null() && fit["parameters"]["a"]["interval"].is_array());
+    assert_near(&fit["determined"]["b*c"]["value"], regression().1, 1e-6);
+    assert_says(&fit["warnings"], "only b*c");
+}
+
+#[test]
+fn as_many_data_as_unknowns_give_values_and_fewer_give_names() {
+    let fit = folder(LINE, "x,y\n1,5\n3,9\n").json("fit model.mo data.csv --estimate a,b");
+    assert_near(&fit["parameters"]["a"]["value"], 3.0, 1e-8);
+    assert!(fit["undetermined"] == serde_json::json!([]) && fit["parameters"]["a"]["std_error"].is_null(), "{fit:#}");
+    let fit = folder(LINE, "x,y\n1,5\n").json("fit model.mo data.csv --estimate a,b");
+    assert_eq!(fit["undetermined"], serde_json::json!(["a", "b"]));
+    assert_near(&fit["determined"]["a + b"]["value"], 5.0, 1e-8);
+}
+
+#[test]
+fn bands_are_those_of_the_regression() {
+    let (folder, (_, _, sse, squares)) = (line(), regression());
+    folder.write("fit.json", folder.text("fit model.mo data.csv --estimate a,b --json"));
+    folder.write("new.csv", "x\n3\n20\n");
+    let run = folder.json("simulate model.mo new.csv --using fit.json");
+    let y = &run["experiments"][0]["outputs"]["y"];
+    for (row, x) in [3.0_f64, 20.0].into_iter().enumerate() {
+        let leverage = 1.0 / 7.0 + (x - 3.0).powi(2) / squares;
+        assert_near(&y["confidence"][row], T5 * (sse / 5.0 * leverage).sqrt(), 1e-3);
+        assert_near(&y["prediction"][row], T5 * (sse / 5.0 * (1.0 + leverage)).sqrt(), 1e-3);
+    }
+}
+
+#[test]
+fn an_initial_state_that_follows_from_a_parameter_shares_its_interval() {
+    let model = "model M parameter Real k = 1, half = 1; output Real x; initial equation x = 2*half; equation der(x) = -k*x; end M;";
+    let rows = (0..12).map(|i| [f64::from(i), 5.0 * (-0.3 * f64::from(i)).exp() + 0.02 * f64::from(i * i).sin()]);
+    let fit = folder(model, &table("time,x", rows)).json("fit model.mo data.csv --estimate k,half");
+    let doubled = 2.0 * fit["parameters"]["half"]["std_error"].as_f64().unwrap();
+    assert_near(&fit["experiments"][0]["initial_state"]["x"]["std_error"], doubled, 1e-9);
+}
+
+#[test]
+fn experiments_have_values_and_unknowns_of_their_own() {
+    let folder = line();
+    folder.write("second.csv", table("x,y", POINTS.map(|(x, y)| [x, y + 10.0])));
+    let study = |second: &str| {
+        folder.write(
+            "study.toml",
+            format!(
+                "model = 'model.mo'\nestimate = ['a', 'b']\ndata = ['data.csv', {{ file = 'second.csv', {second} }}]"
+            ),
+        );
+    };
+    study("estimate = ['a']");
+    let (fit, (a, _, sse, squares)) = (folder.json("fit study.toml"), regression());
+    assert_near(&fit["parameters"]["a"]["value"], a, 1e-8);
+    assert_near(&fit["experiments"][1]["parameters"]["a"]["value"], a + 10.0, 1e-8);
+    assert_near(&fit["parameters"]["b"]["std_error_independent"], (2.0 * sse / 11.0 / (2.0 * squares)).sqrt(), 1e-8);
+    study("set = { a = 11 }");
+    assert!(folder.refusal("fit study.toml").contains("estimated for all"));
+}
+
+#[test]
+fn validation_freezes_the_parameters_and_estimates_the_start() {
+    let model = "model M parameter Real k = 1; output Real x(start = 1); equation der(x) = -k*x; end M;";
+    let decay = |start: f64, k: f64| (0..10).map(move |i| [f64::from(i), start * (-k * f64::from(i)).exp()]);
+    let folder = folder(model, &table("time,x", decay(5.0, 0.3)));
+    folder.write("other.csv", table("time,x", decay(8.0, 0.4)));
+    let fit = folder.json("fit model.mo data.csv --estimate k --validate other.csv");
+    let pairs = || decay(1.0, 0.3).zip(decay(8.0, 0.4)).map(|([_, shape], [_, x])| (shape, x));
+    let start = pairs().map(|(shape, x)| shape * x).sum::<f64>() / pairs().map(|(shape, _)| shape * shape).sum::<f64>();
+    let rmse = (pairs().map(|(shape, x)| (x - start * shape).powi(2)).sum::<f64>() / 10.0).sqrt();
+    assert_near(&fit["validation"]["initial_state"]["x"]["value"], start, 1e-2);
+    assert_near(&fit["validation"]["rmse"]["x"], rmse, 1e-4);
+}
+
+#[test]
+fn a_column_in_celsius_is_refused_with_its_unit() {
+    let rows = lag_rows(15.0, 20).into_iter().map(|[time, u, y]| [time, u - 273.15, y]);
+    let message = folder(LAG, &table("time,u,y", rows)).refusal("fit model.mo data.csv --estimate gain");
+    assert!(message.contains("°C") && message.contains("data.csv"), "{message}");
+}
+
+#[test]
+fn an_impossible_input_counts_as_missing() {
+    let with = |reading: f64| {
+        let mut rows = lag_rows(15.0, 200);
+        rows[70][1] = reading;
+        fit_lag(LAG, rows, "")
+    };
+    let (impossible, missing) = (with(-9999.0), with(f64::NAN));
+    assert_eq!(impossible["parameters"], missing["parameters"]);
+    assert_says(&impossible["left_out"], "1 impossible reading of the input `u` (time 70)");
+}
+
+#[test]
+fn the_model_settles_after_a_gap_in_its_own_time() {
+    let left_out = |tau: f64, lose_rows: bool| {
+        let mut rows = lag_rows(tau, 900);
+        rows[300..360].iter_mut().for_each(|row| row[1] = f64::NAN);
+        rows.retain(|row| !(lose_rows && row[1].is_nan()));
+        let fit = fit_lag(LAG, rows, "");
+        assert_holds(&fit["parameters"]["tau"], tau);
+        assert_near(&fit["outputs"]["y"]["rmse"], 0.01, 0.001);
+        assert_says(&fit["left_out"], "while the model settles");
+        840.0 - fit["measurements"].as_f64().unwrap()
+    };
+    // A disturbance of about 4 falls to half the noise in ln(800) = 6.7 time constants.
+    for (tau, lose_rows) in [(3.0, false), (30.0, false), (30.0, true)] {
+        assert_near(&(left_out(tau, lose_rows) / tau), 6.7, 1.2);
+    }
+}
+
+#[test]
+fn a_shutdown_is_left_out_with_what_follows() {
+    let model = LAG.replace("equation", "Boolean running = u > 200;\nequation");
+    let mut rows = lag_rows(15.0, 600);
+    rows[200..260].iter_mut().for_each(|row| *row = [row[0], 150.0, 7.0]);
+    let fit = fit_lag(&model, rows, "");
+    assert_holds(&fit["parameters"]["tau"], 15.0);
+    assert_near(&fit["outputs"]["y"]["rmse"], 0.01, 0.001);
+    assert_says(&fit["left_out"], "60 measurements where `running` is false (time 200 to time 259)");
+}
+
+#[test]
+fn excluded_measurements_are_counted_and_their_inputs_still_drive() {
+    let mut rows = lag_rows(15.0, 200);
+    rows[50..=80].iter_mut().for_each(|row| row[2] += 1.0);
+    let fit = fit_lag(LAG, rows, "--exclude 50..80");
+    assert_holds(&fit["parameters"]["gain"], 2.0);
+    assert_eq!(fit["measurements"], 169);
+    assert_says(&fit["left_out"], "31 measurements within `exclude`");
+}
+
+#[test]
+fn the_verdict_names_broken_assertions_and_ranges() {
+    let model =
+        LAG.replace("y(start", "y(max = 1, start").replace("equation", "equation assert(y > -1, \"too cold\");");
+    let fit = fit_lag(&model, lag_rows(15.0, 200), "");
+    assert_says(&fit["warnings"], "too cold");
+    assert_says(&fit["warnings"], "but its range is at most 1");
+    let run = folder(&model, &table("time,u,y", lag_rows(15.0, 200))).run("simulate model.mo data.csv");
+    assert!(run.code == 0 && run.stderr.contains("too cold"), "{run:?}");
+}
+
+#[test]
+fn boiling_inputs_are_refused_before_the_fit() {
+    let header = "time,T_hot_in,T_cold_in,m_hot,m_cold,p_hot_in,p_cold_in,T_hot_out";
+    let row = |i: i32| [f64::from(i), if i < 12 { 350.0 } else { 450.0 }, 290.0, 500.0, 500.0, 3e5, 3e5, 310.0];
+    let folder = Folder::with(&[("data.csv", &table(header, (0..20).map(row)))]);
+    let message = folder.refusal("fit PlateExchanger data.csv --estimate fouling");
+    assert!(message.contains("time 12") && message.contains("450") && message.contains("data.csv:14"), "{message}");
+}
+
+#[test]
+fn pure_noise_and_a_wrong_model_are_told_apart() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let warnings = |reading: &mut dyn FnMut(f64) -> f64| {
+        let rows = lag_rows(15.0, 200).into_iter().map(|[time, u, _]| [time, u, reading(time)]);
+        let run = folder(LAG, &table("time,u,y", rows)).run("fit model.mo data.csv --estimate gain --json");
+        serde_json::from_str::<Value>(&run.stdout).unwrap()["warnings"].take()
+    };
+    assert_says(&warnings(&mut |_| normal(&mut random)), "looks like noise");
+    assert_says(&warnings(&mut |time| time), "check its equations");
+    assert_says(&warnings(&mut |_| 3.0), "nothing varies");
+}
+
+#[test]
+fn what_cannot_be_fitted_is_refused() {
+    assert!(line().refusal("fit model.mo data.csv").contains("nothing to estimate"));
+    assert!(folder(LINE, "x,z\n1,2\n2,3\n").refusal("fit model.mo data.csv --estimate a").contains("`y`"));
+    let wide =
+        "model M parameter Real k[501] = fill(1, 501); input Real x; output Real y; equation y = sum(k)*x; end M;";
+    assert!(folder(wide, "x,y\n1,2\n").refusal("fit model.mo data.csv --estimate k").contains("the limit is 500"));
+}
+
+#[test]
+fn a_static_row_without_its_input_has_no_output() {
+    let text = folder(LINE, "x,y\n1,0\n,0\n3,0\n").text("simulate model.mo data.csv");
+    assert_eq!(format!("{:?}", column(&text, "y")), "[2.0, NaN, 4.0]");
+}
