@@ -1,8 +1,9 @@
 //! What is wrong with a fit, in plain words.
 
 use super::residuals::Residuals;
-use super::words::{amount, counted, list, names, number};
+use super::words::{amount, list, names};
 use super::{Binding, Bound, Estimate, Fit, Noise, Optimum, Standing, Target};
+use crate::base::number;
 
 /// Below this share of an output's variance, the model explains little of it.
 const LITTLE: f64 = 0.5;
@@ -107,7 +108,7 @@ pub(super) fn search(binding: &Binding, optimum: &Optimum) -> Vec<String> {
         let values = places
             .iter()
             .take(3)
-            .map(|&j| format!("{} = {}", binding.problem.unknowns[j].name, number(other.values[j])));
+            .map(|&j| format!("{} = {}", binding.problem.unknowns[j].name, number::plain(other.values[j])));
         let how = match 100.0 * (other.cost_ratio - 1.0) {
             ..0.05 => "as good".into(),
             percent => format!("nearly as good (its cost is {percent:.1}% higher)"),
@@ -127,7 +128,7 @@ pub(super) fn estimates(binding: &Binding, fit: &Fit, unknowns: &[Estimate], kno
     let mut warnings = Vec::new();
     let named = || binding.problem.unknowns.iter().zip(unknowns);
     if !fit.undetermined.is_empty() {
-        let only = list(fit.combinations.iter().map(|c| format!("{} = {}", c.formula, number(c.value))));
+        let only = list(fit.combinations.iter().map(|c| format!("{} = {}", c.formula, number::plain(c.value))));
         let only = if only.is_empty() { only } else { format!(", only {only}") };
         warnings.push(format!("the data do not determine {}{only}", names(&fit.undetermined)));
     }
@@ -147,8 +148,8 @@ pub(super) fn estimates(binding: &Binding, fit: &Fit, unknowns: &[Estimate], kno
     if !knows_noise {
         warnings.push(format!(
             "with {} for {}, nothing is left to tell the noise, so there are no intervals: state it under [noise]",
-            counted(fit.count, "measurement"),
-            counted(unknowns.len(), "unknown")
+            number::count(fit.count, "measurement"),
+            number::count(unknowns.len(), "unknown")
         ));
     }
     warnings

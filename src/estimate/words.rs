@@ -1,25 +1,16 @@
-//! Numbers and lists as messages show them.
+//! Amounts and lists as messages show them.
+
+use crate::base::number::plain;
 
 /// A list names this many items, and counts the rest.
 const LISTED: usize = 6;
 
-/// `value` to five significant digits.
-pub(super) fn number(value: f64) -> String {
-    let rounded: f64 = format!("{value:.4e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
-}
-
 /// `value` with its unit, if it has one.
 pub(super) fn amount(value: f64, unit: Option<&str>) -> String {
     match unit {
-        None | Some("" | "1") => number(value),
-        Some(unit) => format!("{} {unit}", number(value)),
+        None | Some("" | "1") => plain(value),
+        Some(unit) => format!("{} {unit}", plain(value)),
     }
-}
-
-/// "1 row" or "3 rows".
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// "a, b and c".

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::inputs::Readings;
 use super::ledger::{Ledger, stretches_where};
 use super::{Binding, Run, range, settle, unknowns};
+use crate::base::number;
 use crate::base::{Error, Place, Progress, Result};
-use crate::estimate::words::{amount, counted, list};
+use crate::estimate::words::{amount, list};
 use crate::estimate::{Experiment, Problem, Target, simulate};
 use crate::graph::{Binary, Expr, Graph, Symbol};
 use crate::language::{Assertion, Model, Role, Variable};
@@ -199,8 +200,11 @@ impl Binding {
         for (assertion, row, more) in failed.into_iter().take(MOST_REPORTED) {
             let shown: Vec<Expr> = assertion.shown.iter().map(|shown| shown.1).collect();
             let shown = if shown.is_empty() { Vec::new() } else { run(shown)? };
-            let when =
-                if more == 0 { when(row) } else { format!("{} and in {}", when(row), counted(more, "later row")) };
+            let when = if more == 0 {
+                when(row)
+            } else {
+                format!("{} and in {}", when(row), number::count(more, "later row"))
+            };
             let message = failure(assertion, &when, shown.iter().map(|values| values[row]));
             broken.push(Broken { fatal: assertion.fatal, message, place: assertion.place.clone() });
         }

@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::ledger::{Ledger, Reason, stretches_where};
 use super::settle::Doubt;
 use super::{range, unknowns};
+use crate::base::number;
 use crate::base::{Error, Result};
 use crate::data::Record;
 use crate::estimate::Experiment;
-use crate::estimate::words::{amount, counted};
+use crate::estimate::words::amount;
 use crate::integrate::{Drive, Hold};
 use crate::language::{Model, Quantity};
 
@@ -82,7 +83,7 @@ impl Readings {
             let name = &model.inputs[i].quantity.name;
             let impossible: usize = self.impossible[i].iter().map(Range::len).sum();
             if impossible > 0 {
-                let (what, when) = (counted(impossible, "impossible reading"), &self.impossible[i]);
+                let (what, when) = (number::count(impossible, "impossible reading"), &self.impossible[i]);
                 let note = format!("{what} of the input `{name}` ({})", ledger.stretches(&drive.times, when));
                 ledger.origin.left_out.push(note);
             }
@@ -97,7 +98,7 @@ impl Readings {
             }
             let bridged = missing.iter().filter(|&&missing| missing).count();
             if bridged > 0 {
-                let rows = counted(bridged, "row");
+                let rows = number::count(bridged, "row");
                 ledger.origin.conversions.push(format!("the input `{name}` is bridged by `hold` in {rows}"));
             }
             for (rows, size) in long_gaps(&drive.inputs[i], missing, &drive.times) {

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::range;
 use super::settle::Doubt;
+use crate::base::number;
 use crate::base::{Place, Result};
 use crate::data::{Clock, Record};
-use crate::estimate::words::{counted, list};
+use crate::estimate::words::list;
 use crate::language::Quantity;
 
 /// A column of a file, and the use that was made of it.
@@ -190,13 +191,13 @@ impl Ledger {
     pub(super) fn origin(&self, times: &[f64]) -> Origin {
         let mut origin = self.origin.clone();
         for Entry { reason, count, stretches } in &self.entries {
-            let measurements = counted(*count, "measurement");
+            let measurements = number::count(*count, "measurement");
             let what = match reason {
                 Reason::Excluded => format!("{measurements} within `exclude`"),
                 Reason::Stopped => format!("{measurements} where `running` is false"),
                 Reason::Gap(input) => format!("{measurements} where the input `{input}` is missing"),
                 Reason::Settling => format!("{measurements} while the model settles after a stop or a gap"),
-                Reason::Outlier(output) => format!("{} of `{output}`", counted(*count, "gross outlier")),
+                Reason::Outlier(output) => format!("{} of `{output}`", number::count(*count, "gross outlier")),
             };
             origin.left_out.push(format!("{what} ({})", self.stretches(times, &merged(stretches.clone()))));
         }

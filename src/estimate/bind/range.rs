@@ -1,8 +1,9 @@
 //! A column that lies mostly outside its variable's range is in another unit.
 
+use crate::base::number;
 use crate::base::{Conversion, Error, Result, Unit};
 use crate::data::Column;
-use crate::estimate::words::{amount, number};
+use crate::estimate::words::amount;
 use crate::language::Quantity;
 
 /// Noise about a bound may pass it by this share of the readings' spread.
@@ -22,7 +23,7 @@ pub(super) fn excess(quantity: &Quantity, value: f64) -> f64 {
 pub(super) fn describe(quantity: &Quantity) -> String {
     let end = |value| amount(value, quantity.unit.as_deref());
     match (quantity.min.is_finite(), quantity.max.is_finite()) {
-        (true, true) => format!("{} to {}", number(quantity.min), end(quantity.max)),
+        (true, true) => format!("{} to {}", number::plain(quantity.min), end(quantity.max)),
         (true, false) => format!("at least {}", end(quantity.min)),
         (false, _) => format!("at most {}", end(quantity.max)),
     }

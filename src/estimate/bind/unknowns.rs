@@ -1,8 +1,8 @@
 //! What is estimated, and what a run is given instead.
 
 use super::{Run, range};
+use crate::base::number;
 use crate::base::{Error, Place, Result};
-use crate::estimate::words::number;
 use crate::estimate::{Experiment, Problem, Target, Unknown};
 use crate::graph::Symbol;
 use crate::language::{Initial, Model, Quantity, Value};
@@ -98,7 +98,7 @@ fn flattened(value: &Value) -> Vec<f64> {
 }
 
 pub(super) fn within(quantity: &Quantity, value: f64) -> Result<()> {
-    let (name, shown) = (&quantity.name, number(value));
+    let (name, shown) = (&quantity.name, number::plain(value));
     if !value.is_finite() {
         return Err(Error::input(format!("`{name}` is {shown}, but must be a finite number")));
     }

@@ -4,8 +4,8 @@ use nalgebra::DMatrix;
 
 use super::Uncertainty;
 use super::factor::{NULL, singular};
+use crate::base::number;
 use crate::estimate::Combination;
-use crate::estimate::words::number;
 
 /// A combination is determined if it is known to one part in this many.
 const KNOWN_TO: f64 = 10.0;
@@ -109,7 +109,7 @@ fn product(terms: &[(usize, f64)], names: &[String], values: &[f64]) -> Option<(
 fn sum(terms: &[(usize, f64)], names: &[String]) -> String {
     let term = |&(j, coefficient): &(usize, f64)| {
         let factor =
-            Some(number(coefficient.abs())).filter(|size| size != "1").map_or(String::new(), |size| size + "*");
+            Some(number::plain(coefficient.abs())).filter(|size| size != "1").map_or(String::new(), |size| size + "*");
         format!(" {} {factor}{}", if coefficient > 0.0 { "+" } else { "-" }, operand(&names[j]))
     };
     terms.iter().map(term).collect::<String>()[3..].to_string()
