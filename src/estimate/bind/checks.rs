@@ -10,6 +10,7 @@ use crate::base::{Error, Place, Progress, Result};
 use crate::estimate::words::{amount, list};
 use crate::estimate::{Experiment, Problem, Target, simulate};
 use crate::graph::{Binary, Expr, Graph, Symbol};
+use crate::kernel::{Cpu, LANES, Machine, Tape, flat_mut};
 use crate::language::{Assertion, Model, Role, Variable};
 
 /// A variable may pass a bound by this share of its size, which is the integrator's error.
@@ -87,8 +88,8 @@ impl Gate {
         let own = runs.iter().flat_map(|run| unknowns::parameters(model, &run.estimate).unwrap_or_default());
         own.chain(shared.iter().copied()).for_each(|j| estimated[j] = true);
         let given = |expr| needs_no_unknown(&model.graph, expr, |j| estimated[j]);
-        let fatal =
-            (0..model.assertions.len()).filter(|&a| model.assertions[a].fatal && given(model.assertions[a].holds));
+        let on_data = |a: &Assertion| given(a.holds) && a.shown.iter().all(|shown| given(shown.1));
+        let fatal = (0..model.assertions.len()).filter(|&a| model.assertions[a].fatal && on_data(&model.assertions[a]));
         Self { running: running(model).filter(|&expr| given(expr)), fatal: fatal.collect() }
     }
 
@@ -100,7 +101,6 @@ impl Gate {
         experiment: &mut Experiment,
         readings: &mut Readings,
         ledger: &mut Ledger,
-        progress: &Progress,
     ) -> Result<()> {
         let rows = experiment.drive.times.len();
         if let Some(i) = model.inputs.iter().position(|input| input.quantity.name == "running") {
@@ -112,7 +112,7 @@ impl Gate {
         if roots.is_empty() {
             return Ok(());
         }
-        let values = on_data(model, experiment, &roots, progress)?;
+        let values = on_data(model, experiment, &roots);
         if let Some(running) = values.get(assertions.len()) {
             settle::stop(running, &mut experiment.measured, ledger);
         }
@@ -129,7 +129,7 @@ impl Gate {
                 let lone = glitches && stretch.len() == 1 && !inputs.is_empty();
                 if let Some(row) = counts.next().filter(|_| !lone) {
                     let shown: Vec<Expr> = assertion.shown.iter().map(|shown| shown.1).collect();
-                    let shown = on_data(model, experiment, &shown, progress)?;
+                    let shown = on_data(model, experiment, &shown);
                     let when = ledger.when(&experiment.drive.times, row);
                     return Err(Error::input(failure(assertion, &when, shown.iter().map(|values| values[row])))
                         .at(ledger.place(row))
@@ -145,17 +145,28 @@ impl Gate {
 }
 
 /// `roots`, which need no state, at each row.
-fn on_data(model: &Model, experiment: &Experiment, roots: &[Expr], progress: &Progress) -> Result<Vec<Vec<f64>>> {
-    let model = Model {
-        states: Vec::new(),
-        algebraics: Vec::new(),
-        initial_equations: Vec::new(),
-        conditions: Vec::new(),
-        ..model.clone()
-    };
-    let experiments = vec![Experiment { start: Vec::new(), measured: Vec::new(), ..experiment.clone() }];
-    let problem = Problem { model: Arc::new(model), outputs: Vec::new(), experiments, unknowns: Vec::new() };
-    simulate(&problem, 0, &[], roots, progress)
+fn on_data(model: &Model, experiment: &Experiment, roots: &[Expr]) -> Vec<Vec<f64>> {
+    const DEPTH: usize = 4;
+    let drive = &experiment.drive;
+    let slots: Vec<&Vec<f64>> = drive.inputs.iter().chain([&drive.times]).collect();
+    let slot = |symbol| if let Symbol::Input(i) = symbol { i as usize } else { drive.inputs.len() };
+    let tape = Arc::new(Tape::new(&model.graph, roots, slots.len(), slot));
+    let mut machine = Machine::new(&tape, DEPTH, Cpu::default());
+    machine.set_parameters(&experiment.parameters);
+    let mut values = vec![Vec::new(); roots.len()];
+    for start in (0..drive.times.len()).step_by(DEPTH * LANES) {
+        for (slot, given) in slots.iter().enumerate() {
+            let points = flat_mut(machine.slot_mut(slot)).iter_mut().take(DEPTH * LANES);
+            points.zip(start..).for_each(|(point, row)| *point = given[row.min(given.len() - 1)]);
+        }
+        machine.run();
+        for (values, &register) in values.iter_mut().zip(tape.results()) {
+            values.extend(
+                (0..(DEPTH * LANES).min(drive.times.len() - start)).map(|point| machine.value(register, point)),
+            );
+        }
+    }
+    values
 }
 
 fn failure(assertion: &Assertion, when: &str, values: impl Iterator<Item = f64>) -> String {

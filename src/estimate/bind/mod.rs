@@ -100,7 +100,7 @@ pub fn bind(mut model: Arc<Model>, runs: Vec<Run>, settings: &Settings, progress
     for mut run in runs {
         progress.report("checking the data", None)?;
         let given = unknowns::Given::new(&problem.model, &run, &shared)?;
-        let (mut experiment, ledger) = experiment(&problem, &mut run, &given, settings.hold, &gate, progress)?;
+        let (mut experiment, ledger) = experiment(&problem, &mut run, &given, settings.hold, &gate)?;
         // A file may serve twice, with different settings.
         let uses = seen.entry(experiment.name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         if *uses > 1 {
@@ -140,7 +140,6 @@ fn experiment(
     given: &unknowns::Given,
     hold: Hold,
     gate: &checks::Gate,
-    progress: &Progress,
 ) -> Result<(Experiment, Ledger)> {
     let (model, record) = (&*problem.model, &mut run.record);
     if record.times.is_empty() {
@@ -166,7 +165,7 @@ fn experiment(
         let rows = times.partition_point(|&t| t < from - slack(from))..times.partition_point(|&t| t <= to + slack(to));
         ledger.set_aside(&mut experiment.measured, rows, &Reason::Excluded);
     }
-    gate.pass(model, &mut experiment, &mut readings, &mut ledger, progress)?;
+    gate.pass(model, &mut experiment, &mut readings, &mut ledger)?;
     readings.account(model, &mut experiment, &mut ledger);
     Ok((experiment, ledger))
 }

@@ -6,20 +6,21 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::Block;
+use crate::kernel::Triangle;
 
 /// With columns of unit length, a singular value below this is null. An exact symmetry shows only at the accuracy of
 /// the sensitivities.
 pub(super) const NULL: f64 = 1e-7;
 /// An unknown is undetermined if this much of it lies in the null space.
 const IN_NULL_SPACE: f64 = 1e-3;
-/// Rows are folded into a triangle at least this many at a time.
-const BATCH: usize = 384;
 
 pub(super) struct Factor {
     /// W, with a column for each unknown: JWᵀ is orthonormal, and WᵀW is the classical covariance.
     pub whiten: DMatrix<f64>,
     /// R, of the same shape, with RᵀR = JᵀJ but for the null space.
     pub root: DMatrix<f64>,
+    /// WJᵀr: 0 at a free optimum, but for the search's tolerance.
+    pub pull: DVector<f64>,
     /// The lengths of J's columns.
     pub lengths: Vec<f64>,
     /// For each block, the rows of W that it touches.
@@ -28,33 +29,17 @@ pub(super) struct Factor {
     pub null: Vec<Vec<f64>>,
 }
 
-/// The upper triangle of the rows that it has been given.
-struct Triangle {
-    /// The triangle so far, then the rows that wait.
-    rows: DMatrix<f64>,
-    filled: usize,
+fn push(triangle: &mut Triangle, residual: f64, slopes: impl Iterator<Item = (usize, f64)>) {
+    let row = triangle.new_row();
+    row[0] = residual;
+    slopes.for_each(|(column, slope)| row[1 + column] = slope);
 }
 
-impl Triangle {
-    fn new(columns: usize, rows: usize) -> Self {
-        Self { rows: DMatrix::zeros(columns + rows.clamp(1, BATCH.max(4 * columns)), columns), filled: columns }
-    }
-
-    fn push(&mut self, row: impl Iterator<Item = (usize, f64)>) {
-        if self.filled == self.rows.nrows() {
-            let columns = self.rows.ncols();
-            let triangle = self.finish();
-            self.rows.fill(0.0);
-            self.rows.rows_mut(0, columns).copy_from(&triangle);
-            self.filled = columns;
-        }
-        row.for_each(|(column, value)| self.rows[(self.filled, column)] = value);
-        self.filled += 1;
-    }
-
-    fn finish(&self) -> DMatrix<f64> {
-        if self.rows.ncols() == 0 { DMatrix::zeros(0, 0) } else { self.rows.clone().qr().unpack_r() }
-    }
+/// R, and what is left of r in its rows.
+fn finish(mut triangle: Triangle) -> (DMatrix<f64>, DVector<f64>) {
+    triangle.reduce();
+    let size = triangle.columns();
+    (DMatrix::from_fn(size, size, |i, j| triangle.row(i)[1 + j]), DVector::from_fn(size, |i, _| triangle.row(i)[0]))
 }
 
 /// The singular values of `matrix`, each with its left and its right vector.
@@ -67,20 +52,23 @@ pub(super) fn singular(matrix: DMatrix<f64>) -> Vec<(f64, DVector<f64>, DVector<
     (0..v.ncols()).map(|i| (svd.singular_values[i], u.column(i).into(), v.column(i).into())).collect()
 }
 
-/// The block's unknowns, its own first, and the triangle of its rows in that order.
-fn reduce(block: &Block, own: &[bool]) -> (Vec<usize>, DMatrix<f64>) {
+/// The block's unknowns, its own first, and the triangle of its rows in that order. It adds Jᵀr to `gradient`.
+fn reduce(block: &Block, own: &[bool], gradient: &mut DVector<f64>) -> (Vec<usize>, DMatrix<f64>) {
     let width = block.columns.len();
     let mut order: Vec<usize> = (0..width).collect();
     order.sort_by_key(|&column| !own[block.columns[column]]);
     let mut place = vec![0; width];
     order.iter().enumerate().for_each(|(new, &old)| place[old] = new);
-    let mut triangle = Triangle::new(width, block.outputs.iter().map(|output| output.weights.len()).sum());
+    let mut triangle = Triangle::new(width);
     for output in &block.outputs {
         for row in (0..output.weights.len()).filter(|&row| output.weights[row] > 0.0) {
-            triangle.push(place.iter().copied().zip(output.slopes(row, width)));
+            push(&mut triangle, output.residuals[row], place.iter().copied().zip(output.slopes(row, width)));
         }
     }
-    (order.into_iter().map(|column| block.columns[column]).collect(), triangle.finish())
+    let unknowns: Vec<usize> = order.into_iter().map(|column| block.columns[column]).collect();
+    let (triangle, residuals) = finish(triangle);
+    unknowns.iter().zip(triangle.column_iter()).for_each(|(&j, column)| gradient[j] += column.dot(&residuals));
+    (unknowns, triangle)
 }
 
 /// A vector over the unknowns, as its entries that are not 0.
@@ -97,7 +85,8 @@ struct Coordinate {
 impl Factor {
     pub fn new(blocks: &[Block], own: &[bool]) -> Self {
         let count = own.len();
-        let reduced: Vec<_> = blocks.iter().map(|block| reduce(block, own)).collect();
+        let mut gradient = DVector::zeros(count);
+        let reduced: Vec<_> = blocks.iter().map(|block| reduce(block, own, &mut gradient)).collect();
         let mut lengths = vec![0.0_f64; count];
         for (unknowns, triangle) in &reduced {
             unknowns
@@ -107,7 +96,7 @@ impl Factor {
         }
         let scale = |j: usize| if lengths[j].is_normal() { lengths[j] } else { f64::INFINITY };
         let shared: Vec<usize> = (0..count).filter(|&j| !own[j]).collect();
-        let mut left = Triangle::new(shared.len(), reduced.iter().map(|(unknowns, _)| unknowns.len()).sum());
+        let mut left = Triangle::new(shared.len());
         let (mut coordinates, mut null, mut touched) = (Vec::new(), Vec::<Sparse>::new(), Vec::new());
 
         for (unknowns, mut triangle) in reduced {
@@ -131,17 +120,17 @@ impl Factor {
                     coordinates.push(Coordinate { row, direction: direction(value.recip()) });
                 } else {
                     null.push(direction(1.0));
-                    left.push(places.iter().copied().zip(row.iter().copied().skip(mine)));
+                    push(&mut left, 0.0, places.iter().copied().zip(row.iter().copied().skip(mine)));
                 }
             }
             for row in mine..unknowns.len() {
-                left.push(places.iter().copied().zip(triangle.row(row).iter().copied().skip(mine)));
+                push(&mut left, 0.0, places.iter().copied().zip(triangle.row(row).iter().copied().skip(mine)));
             }
             touched.push(first..coordinates.len());
         }
 
         let first_shared = coordinates.len();
-        for (value, _, v) in singular(left.finish()) {
+        for (value, _, v) in singular(finish(left).0) {
             // Each experiment's own unknowns follow the shared ones, so as to leave its own coordinates at 0.
             let mut direction = vec![0.0; count];
             shared.iter().zip(&v).for_each(|(&j, v)| direction[j] = *v);
@@ -166,7 +155,7 @@ impl Factor {
             direction.iter().for_each(|&(j, w)| whiten[(i, j)] = w / scale(j));
         }
         let touched = touched.into_iter().map(|mine| mine.chain(first_shared..coordinates.len()).collect()).collect();
-        Self { whiten, root, touched, null: plain(&null, &lengths), lengths }
+        Self { pull: &whiten * gradient, whiten, root, touched, null: plain(&null, &lengths), lengths }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use nalgebra::DMatrix;
-use pulp::{Arch, Simd, WithSimd};
+use pulp::Simd;
+
+use crate::kernel::{Cpu, dispatch};
 
 /// This many rows of a tall matrix stay in the cache.
 pub(super) const CHUNK: usize = 512;
@@ -15,37 +17,28 @@ pub(super) fn gram(
     rows: Range<usize>,
     weight: impl Fn(usize) -> f64,
 ) -> DMatrix<f64> {
-    let (mut gram, arch) = (DMatrix::zeros(width, width), Arch::new());
+    let (mut gram, cpu) = (DMatrix::zeros(width, width), Cpu::default());
     for start in rows.clone().step_by(CHUNK) {
         let chunk = start..rows.end.min(start + CHUNK);
         let weights: Vec<f64> = chunk.clone().map(&weight).collect();
         let columns = matrix.as_slice().chunks_exact(matrix.nrows()).take(width).map(|column| &column[chunk.clone()]);
-        arch.dispatch(Products { columns: columns.collect(), weights: &weights, sums: &mut gram });
+        let columns: Vec<&[f64]> = columns.collect();
+        dispatch!(cpu, |v| add_products(v.0, &columns, &weights, &mut gram));
     }
     gram.fill_lower_triangle_with_upper_triangle();
     gram
 }
 
 /// Adds to the upper triangle of `sums`.
-struct Products<'a> {
-    columns: Vec<&'a [f64]>,
-    weights: &'a [f64],
-    sums: &'a mut DMatrix<f64>,
-}
-
-impl WithSimd for Products<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let mut weighted = self.weights.to_vec();
-        for (i, column) in self.columns.iter().enumerate() {
-            for ((weighted, q), weight) in weighted.iter_mut().zip(*column).zip(self.weights) {
-                *weighted = q * weight;
-            }
-            for (j, other) in self.columns[..=i].iter().enumerate() {
-                self.sums[(j, i)] += dot(simd, &weighted, other);
-            }
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, columns: &[&[f64]], weights: &[f64], sums: &mut DMatrix<f64>) {
+    let mut weighted = weights.to_vec();
+    for (i, column) in columns.iter().enumerate() {
+        for ((weighted, q), weight) in weighted.iter_mut().zip(*column).zip(weights) {
+            *weighted = q * weight;
+        }
+        for (j, other) in columns[..=i].iter().enumerate() {
+            sums[(j, i)] += dot(simd, &weighted, other);
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 use realfft::RealFftPlanner;
 
 use super::factor::{Factor, singular};
@@ -61,11 +61,11 @@ impl Sandwich {
                 groups.entry((outputs, block.ordered, alone)).or_default().push(Member { block: b, rows });
             }
         }
-        let (mut planner, pull) = (RealFftPlanner::new(), pull(blocks, factor));
+        let mut planner = RealFftPlanner::new();
         for ((outputs, ordered, _), members) in groups {
             for mix in rotation(blocks, &outputs, &members, ordered) {
                 let variance = mix.iter().map(|&(output, share)| share * share * priors[output].variance).sum();
-                let parts = members.iter().map(|member| Part::new(&blocks[member.block], member, &mix, factor, &pull));
+                let parts = members.iter().map(|member| Part::new(&blocks[member.block], member, &mix, factor));
                 let prior = Prior { variance, ..priors[outputs[0]] };
                 sandwich.add(parts.collect(), prior, ordered.then_some(&mut planner));
             }
@@ -128,26 +128,8 @@ impl Sandwich {
     }
 }
 
-/// Qᵀr over all data: 0 at a free optimum, but for the search's tolerance.
-fn pull(blocks: &[Block], factor: &Factor) -> DVector<f64> {
-    let mut gradient = DVector::zeros(factor.whiten.ncols());
-    for Block { columns, outputs, .. } in blocks {
-        let mut local = vec![0.0; columns.len()];
-        for output in outputs {
-            for (row, residual) in output.residuals.iter().enumerate() {
-                local
-                    .iter_mut()
-                    .zip(output.slopes(row, columns.len()))
-                    .for_each(|(sum, slope)| *sum += slope * residual);
-            }
-        }
-        columns.iter().zip(local).for_each(|(&j, part)| gradient[j] += part);
-    }
-    &factor.whiten * gradient
-}
-
 impl<'a> Part<'a> {
-    fn new(block: &Block, member: &Member, mix: &[(usize, f64)], factor: &'a Factor, pull: &DVector<f64>) -> Self {
+    fn new(block: &Block, member: &Member, mix: &[(usize, f64)], factor: &'a Factor) -> Self {
         let (rows, width, touched) = (member.rows.len(), block.columns.len(), &factor.touched[member.block]);
         let length = if block.ordered { cosine::quick_length(rows) } else { rows };
         // The last column takes out of r what Q could still explain, as it can at a bound.
@@ -155,7 +137,7 @@ impl<'a> Part<'a> {
         for (j, &unknown) in block.columns.iter().enumerate() {
             for (i, &coordinate) in touched.iter().enumerate() {
                 whiten[(j, i)] = factor.whiten[(coordinate, unknown)];
-                whiten[(j, touched.len())] -= whiten[(j, i)] * pull[coordinate];
+                whiten[(j, touched.len())] -= whiten[(j, i)] * factor.pull[coordinate];
             }
         }
         whiten[(width, touched.len())] = 1.0;
