@@ -3,7 +3,7 @@
 use super::{Noise, Problem};
 
 /// Relative noise is taken as no smaller than at this share of the root mean square of the output's data.
-const RELATIVE_FLOOR: f64 = 1e-3;
+pub(super) const RELATIVE_FLOOR: f64 = 1e-3;
 /// An estimated standard deviation is no smaller than this share of the data's root mean square, which is rounding.
 const ROUNDING: f64 = 1e-15;
 

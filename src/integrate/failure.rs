@@ -15,6 +15,8 @@ pub enum Cause {
     /// It needs more steps than the budget has.
     Budget(usize),
     Chatter(usize),
+    /// The outputs or their slopes are not finite.
+    Unbounded,
     /// The sink has seen enough.
     Declined,
     Cancelled,
@@ -71,6 +73,8 @@ impl Failure {
                 ..Error::computation(format!("the model chatters {when}: this condition switches back and forth without end"))
                     .hint("each side pushes the solution back to the other; replace the jump by a steep ramp, such as `tanh(x/width)`")
             },
+            Cause::Unbounded => Error::computation("the model's outputs are not finite, at the guess or at any other start that was tried")
+                .hint("run `greyfit simulate` to see where, and look for a division by zero, an overflow, or a root or logarithm of a negative number"),
             Cause::Declined | Cause::Cancelled => Error::cancelled(),
         }
     }

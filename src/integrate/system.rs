@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Drive;
 use super::function::{Function, Layout, Row};
 use super::switches::{self, Switch};
 use crate::graph::{Expr, Graph, Symbol};
@@ -20,6 +21,8 @@ pub struct System {
     pub model: Arc<Model>,
     pub layout: Layout,
     pub cpu: Cpu,
+    /// The value of each input that is folded in.
+    constants: Vec<Option<f64>>,
     /// f and g, with conditions as modes.
     pub dynamics: Function,
     /// Each unknown's `start`, with derivatives for the given states.
@@ -39,6 +42,24 @@ pub struct System {
 
 impl System {
     pub fn new(model: &Arc<Model>) -> Self {
+        Self::compile(model, Vec::new())
+    }
+
+    /// For these drives alone: an input that is the same constant in all of them is folded into the equations.
+    pub fn with_constants<'d>(model: &Arc<Model>, drives: impl IntoIterator<Item = &'d Drive>) -> Self {
+        let constants = |drive: &Drive| -> Vec<_> { drive.inputs.iter().map(|own| (own.len() == 1).then(|| own[0])).collect() };
+        let agreed = |a: Vec<Option<f64>>, b: Vec<_>| a.into_iter().zip(b).map(|(a, b)| a.filter(|_| a == b)).collect();
+        Self::compile(model, drives.into_iter().map(constants).reduce(agreed).unwrap_or_default())
+    }
+
+    /// About the nanoseconds that one iteration of the window takes.
+    pub fn effort(&self) -> f64 {
+        let unknowns = self.layout.unknowns as f64;
+        let width = self.dynamics.by_unknown.len() as f64 / unknowns.max(1.0);
+        1000.0 + 4.0 * self.dynamics.tape.length() as f64 + unknowns * (200.0 + 100.0 * width + 10.0 * width * width)
+    }
+
+    fn compile(model: &Arc<Model>, constants: Vec<Option<f64>>) -> Self {
         let graph = &mut model.graph.clone();
         let (states, unknowns) = (model.states.len(), model.states.len() + model.algebraics.len());
         let derivatives = model.states.iter().map(|state| state.derivative);
@@ -49,6 +70,7 @@ impl System {
         };
         let (inputs, parameters) = (model.inputs.len(), model.parameters.len());
         let layout = Layout { inputs, states, unknowns, parameters, switches: switches.len() };
+        let equations = fold(graph, &constants, &equations);
         let rows = layout.differentiate(graph, &equations, false);
 
         let solved: Vec<usize> = (0..states).filter(|&i| model.states[i].initial == Initial::Solved).collect();
@@ -75,6 +97,7 @@ impl System {
             model: Arc::clone(model),
             layout,
             cpu: Cpu::default(),
+            constants,
             dynamics: Function::new(graph, layout, &rows),
             starts: Function::new(graph, layout, &starts),
             initial: square(graph, &initial_rows, solved.into_iter().chain(states..unknowns).collect(), steady),
@@ -90,6 +113,8 @@ impl System {
     /// Expressions of the model to read at each row: `sloped` with their derivatives, then `plain` without.
     pub fn observer(&self, sloped: &[Expr], plain: &[Expr]) -> Function {
         let graph = &mut self.model.graph.clone();
+        let folded = fold(graph, &self.constants, &[sloped, plain].concat());
+        let (sloped, plain) = folded.split_at(sloped.len());
         let mut rows = self.layout.differentiate(graph, sloped, false);
         rows.extend(plain.iter().map(|&expr| Row::from(expr)));
         Function::new(graph, self.layout, &rows)
@@ -104,6 +129,14 @@ impl System {
         };
         &model.variables[variable].quantity
     }
+}
+
+fn fold(graph: &mut Graph, constants: &[Option<f64>], roots: &[Expr]) -> Vec<Expr> {
+    let constants: Vec<Option<Expr>> = constants.iter().map(|value| value.map(|value| graph.constant(value))).collect();
+    if constants.iter().all(Option::is_none) {
+        return roots.to_vec();
+    }
+    graph.substitute(roots, |symbol| if let Symbol::Input(input) = symbol { constants[input as usize] } else { None })
 }
 
 /// The `start` of every unknown, with those of the algebraic unknowns freed of one another.

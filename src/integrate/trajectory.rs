@@ -26,11 +26,17 @@ pub struct Trajectory {
     /// By step, unknown and stage. Single precision is enough for a guess, and halves the memory.
     values: Vec<f32>,
     pub(super) scales: Vec<Scale>,
+    unkept: bool,
     /// The Newton iterations of the window that it took.
     pub work: usize,
 }
 
 impl Trajectory {
+    /// One that keeps nothing, for a run that will guide no other.
+    pub fn unkept() -> Self {
+        Self { unkept: true, ..Self::default() }
+    }
+
     pub fn steps(&self) -> usize {
         self.spans.len()
     }
@@ -50,6 +56,9 @@ impl Trajectory {
     /// Adds the step that is in `lane` of `values`.
     #[inline]
     pub(super) fn push(&mut self, step: &Step, values: &[Pack], lane: usize) {
+        if self.unkept {
+            return;
+        }
         self.spans.push(Span {
             start: step.start,
             end: step.end,

@@ -92,6 +92,11 @@ impl Tape {
         compiler.tape
     }
 
+    /// The instructions in one run.
+    pub fn length(&self) -> usize {
+        self.body.len()
+    }
+
     /// Where each root is after a run.
     pub fn results(&self) -> &[Register] {
         &self.results

@@ -47,6 +47,60 @@ impl Triangle {
         flat_mut(&mut self.waiting[start..])
     }
 
+    /// Adds `weight` times the slopes in `row`, with this r.
+    #[inline]
+    pub fn push(&mut self, row: &[Pack], weight: f64, residual: f64) {
+        if self.waiting.len() >= BATCH * self.stride {
+            self.reduce();
+        }
+        let start = self.waiting.len();
+        self.waiting.extend(row.iter().map(|pack| pack.map(|slope| weight * slope)));
+        self.waiting[start].0[0] = residual;
+    }
+
+    pub fn add_remainder(&mut self, squares: f64) {
+        self.remainder += squares;
+    }
+
+    /// Takes in the rows that wait, and frees their room.
+    pub fn finish(&mut self) {
+        self.reduce();
+        self.waiting = Vec::new();
+    }
+
+    /// The δ that minimises, for a triangle of full rank.
+    pub fn solve(&self) -> Vec<f64> {
+        let mut delta = vec![0.0; self.columns];
+        for k in (0..self.columns).rev() {
+            let row = self.row(k);
+            let known: f64 = row[k + 2..].iter().zip(&delta[k + 1..]).map(|(slope, delta)| slope * delta).sum();
+            delta[k] = -(row[0] + known) / row[k + 1];
+        }
+        delta
+    }
+
+    /// Drops the first `count` rows and columns, and puts as many empty ones after the next `count`.
+    pub fn advance(&mut self, count: usize) {
+        let width = self.stride * LANES;
+        let numbers = flat_mut(&mut self.rows);
+        numbers.copy_within(count * width..2 * count * width, 0);
+        numbers[count * width..2 * count * width].fill(0.0);
+        for row in numbers[..count * width].chunks_exact_mut(width) {
+            for column in 1..=count {
+                row[column] = std::mem::take(&mut row[column + count]);
+            }
+        }
+    }
+
+    pub fn is_finite(&self) -> bool {
+        flat(&self.rows).iter().map(|number| number * number).sum::<f64>().is_finite() && self.remainder.is_finite()
+    }
+
+    /// The packs in one row.
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
     /// Takes in the rows that wait. The accessors need this first.
     pub fn reduce(&mut self) {
         dispatch!(self.cpu, |v| for column in 0..self.columns {
@@ -82,7 +136,8 @@ fn reflect<S: Simd>(v: Vector<S>, pivot: &mut [Pack], rows: &mut [Pack], place: 
     let (stride, own, lane) = (pivot.len(), place / LANES, place % LANES);
     let own_products = products(v, rows, stride, own, (own, lane));
     let (top, below) = (pivot[own].0[lane], own_products.0[lane]);
-    if below == 0.0 {
+    if below < 1e-290 {
+        rows.chunks_exact_mut(stride).for_each(|row| row[own].0[lane] = 0.0);
         return;
     }
     // The reflection is I − u·uᵀ/(norm·head), where u is `head` over the column.

@@ -1,9 +1,5 @@
 //! The search for the optimum: what it is asked and what it hands over.
 
-use super::Problem;
-use crate::base::{Error, Progress, Result};
-use crate::graph::Expr;
-
 /// How the optimum is looked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +40,7 @@ pub struct Minimum {
 }
 
 /// A measurement that the search left out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Outlier {
     pub experiment: usize,
     pub output: usize,
@@ -54,7 +50,7 @@ pub struct Outlier {
 /// Some expressions along one experiment, and their slopes.
 #[derive(Clone, Debug, Default)]
 pub struct Linearisation {
-    /// [`Problem::columns`] of the experiment.
+    /// [`crate::estimate::Problem::columns`] of the experiment.
     pub columns: Vec<usize>,
     /// `values[expression][row]`, at every row, measured or not.
     pub values: Vec<Vec<f64>>,
@@ -69,7 +65,7 @@ pub struct Linearisation {
 /// The best point that was found.
 #[derive(Clone, Debug)]
 pub struct Optimum {
-    /// A value for each of [`Problem::unknowns`]. One that ended on a bound equals it exactly.
+    /// A value for each of [`crate::estimate::Problem::unknowns`]. One that ended on a bound equals it exactly.
     pub values: Vec<f64>,
     /// Why it is not a minimum and what would help, or `None` if the search converged.
     pub failure: Option<String>,
@@ -85,34 +81,6 @@ pub struct Optimum {
     pub outliers: Vec<Outlier>,
     /// The problem's outputs along each experiment.
     pub outputs: Vec<Linearisation>,
-    /// The expressions that [`search`] was asked to watch: `watched[experiment][expression][row]`.
+    /// The expressions that [`super::search`] was asked to watch: `watched[experiment][expression][row]`.
     pub watched: Vec<Vec<Vec<f64>>>,
-}
-
-/// Finds the unknowns, and gives the values of `watch` there. A search that fails or is cancelled still returns its
-/// best point; it is an error only if the model could not be run at any.
-pub fn search(_problem: &Problem, _search: Search, _watch: &[Expr], _progress: &Progress) -> Result<Optimum> {
-    Err(Error::computation("the engine has not landed"))
-}
-
-/// `expressions` along one experiment with the unknowns at `values`: `[expression][row]`.
-pub fn simulate(
-    _problem: &Problem,
-    _experiment: usize,
-    _values: &[f64],
-    _expressions: &[Expr],
-    _progress: &Progress,
-) -> Result<Vec<Vec<f64>>> {
-    Err(Error::computation("the engine has not landed"))
-}
-
-/// As [`simulate`], with the slopes by the unknowns.
-pub fn linearise(
-    _problem: &Problem,
-    _experiment: usize,
-    _values: &[f64],
-    _expressions: &[Expr],
-    _progress: &Progress,
-) -> Result<Linearisation> {
-    Err(Error::computation("the engine has not landed"))
 }

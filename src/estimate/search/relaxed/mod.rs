@@ -1,0 +1,227 @@
+//! The relaxed stage: the trajectory starts on the data, and the model is imposed on it little by little.
+//!
+//! It minimises |r|² + Σ|W·d|² over the unknowns and the states at every node, where d is the trapezoidal rule's
+//! defect from one node to the next. With a small W the states stay on the data, and the first steps regress the
+//! data's slopes on the model, which needs almost no guess. W is raised in levels: an iterated Kalman smoother whose
+//! process noise is taken away.
+
+mod chain;
+
+use super::Iterate;
+use super::context::{Context, output_expressions};
+use super::coordinates::Coordinates;
+use super::direct::LARGEST_RADIUS;
+use super::evaluation::stack;
+use crate::graph::{Expr, Symbol};
+use crate::integrate::Integrator;
+use crate::kernel::{Machine, Triangle};
+use chain::{Chain, Tools, Trial, Weights};
+
+/// The smoother's memory at the first two levels, in samples. Each later level has five times more.
+const MEMORIES: [f64; 2] = [2.0, 10.0];
+/// What a hidden state's defects weigh beside a measured one's. A loose one can absorb the data, hence the tight.
+const LOOSE: f64 = 0.3;
+const TIGHT: f64 = 10.0;
+const MOST_STEPS: usize = 20;
+const MOST_PARTS: usize = 16;
+/// Shrinking a hidden state shrinks its defects, which can run parameters off to infinity. They stay within this
+/// multiple of their starting size.
+const FENCE: f64 = 1e4;
+const MOST_EFFORT: f64 = 4e9;
+
+/// The unknowns, and for each experiment the states and algebraic unknowns at every row.
+pub struct Smoothed {
+    pub values: Vec<f64>,
+    pub rows: Vec<Vec<f64>>,
+}
+
+struct Smoother<'a> {
+    context: &'a Context<'a>,
+    tools: Tools<'a>,
+    chains: Vec<Chain>,
+    coordinates: Coordinates<'a>,
+    fence: Vec<f64>,
+    /// Whether the outputs show each state.
+    seen: Vec<bool>,
+    weights: Weights,
+    values: Vec<f64>,
+    trials: Vec<Trial>,
+    damping: f64,
+}
+
+pub fn relax(context: &Context, start: &[f64], tight: bool, path: &mut Vec<Iterate>, effort: &mut f64) -> Option<Smoothed> {
+    let mut smoother = Smoother::new(context, start)?;
+    let outcome = smoother.run(if tight { TIGHT } else { LOOSE }, path);
+    *effort += smoother.tools.effort;
+    outcome?;
+    let rows = smoother.chains.iter().zip(&smoother.trials).map(|(chain, trial)| chain.at_rows(trial)).collect();
+    Some(Smoothed { values: smoother.values, rows })
+}
+
+impl<'a> Smoother<'a> {
+    fn new(context: &'a Context<'a>, start: &[f64]) -> Option<Self> {
+        let (system, model) = (context.system(), &context.problem.model);
+        let outputs = output_expressions(context.problem);
+        let equations = context.compiled.equations.get_or_init(|| {
+            let own = model.states.iter().map(|state| state.derivative).chain(model.algebraics.iter().map(|z| z.residual));
+            system.observer(&own.chain(outputs.iter().copied()).collect::<Vec<Expr>>(), &[])
+        });
+        let machine = Machine::new(&equations.tape, chain::DEPTH, system.cpu);
+        let mut tools = Tools { equations, machine, integrator: Integrator::new(system), effort: 0.0 };
+        let shown = model.graph.symbols(&outputs);
+        let chains: Vec<Chain> = (0..context.settings.len()).map(|experiment| Chain::new(context, experiment, 2)).collect();
+        let trials = chains.iter().map(|chain| chain.on_data(context, &mut tools, start)).collect::<Option<_>>()?;
+        let coordinates = Coordinates::new(context, start, &[]);
+        Some(Self {
+            context,
+            tools,
+            chains,
+            fence: coordinates.sizes(start).iter().map(|size| FENCE * size).collect(),
+            coordinates,
+            seen: (0..model.states.len()).map(|state| shown.contains(&Symbol::State(state as u32))).collect(),
+            weights: Weights::default(),
+            values: start.to_vec(),
+            trials,
+            damping: 1e-4,
+        })
+    }
+
+    fn run(&mut self, hidden: f64, path: &mut Vec<Iterate>) -> Option<()> {
+        let longest = self.context.problem.experiments.iter().map(|experiment| experiment.drive.times.len()).max()?;
+        let mut memory = MEMORIES[0];
+        self.weigh(memory, hidden);
+        if self.seen.iter().zip(&self.context.measured_by).any(|(&seen, output)| seen && output.is_none()) {
+            // States that the outputs show only indirectly are brought onto the data by a step of their own.
+            let (values, trials) = (self.values.clone(), std::mem::take(&mut self.trials));
+            self.weights.defects.iter_mut().for_each(|weight| *weight *= 1e-3);
+            self.trials = self.correct(&values, &trials).unwrap_or(trials);
+        }
+        loop {
+            self.weigh(memory, hidden);
+            let cost = self.level(memory, hidden)?;
+            path.push(Iterate { values: self.values.clone(), sse: self.trials.iter().map(|trial| trial.sse).sum() });
+            memory = if memory == MEMORIES[0] { MEMORIES[1] } else { 5.0 * memory };
+            if memory >= (longest as f64).max(MEMORIES[1] + 1.0) {
+                return Some(());
+            }
+            self.refine_mesh(memory, cost)?;
+        }
+    }
+
+    /// The scale of each unknown of a node: the spread of a state that is seen, and the size of any other.
+    fn scales(&self) -> Vec<f64> {
+        let (context, size) = (self.context, self.context.system().layout.unknowns);
+        let scale = |unknown: usize| {
+            if let Some(&Some(output)) = context.measured_by.get(unknown) {
+                return context.readings[output].spread;
+            }
+            let values = || self.trials.iter().flat_map(|trial| trial.nodes.iter().skip(unknown).step_by(size));
+            let count = values().count() as f64;
+            let (mean, square) = (values().sum::<f64>() / count, values().map(|value| value * value).sum::<f64>() / count);
+            let spread = (square - mean * mean).max(0.0).sqrt();
+            let own = if self.seen.get(unknown) == Some(&true) && spread > 1e-6 * mean.abs() { spread } else { square.sqrt() };
+            if own > 0.0 { own } else { context.system().quantity(unknown).nominal.unwrap_or(1.0).abs() }
+        };
+        (0..size).map(scale).collect()
+    }
+
+    fn weigh(&mut self, memory: f64, hidden: f64) {
+        let (scales, parts) = (self.scales(), (self.chains[0].parts as f64).sqrt());
+        let weight = |(scale, &seen): (&f64, &bool)| memory * parts / scale * if seen { 1.0 } else { hidden };
+        let defects = scales.iter().zip(&self.seen).map(weight).collect();
+        self.weights = Weights { defects, constraints: Vec::new(), scales };
+        self.weights.constraints = self.chains[0].constraint_weights(self.context, &self.tools, &self.trials[0], &self.weights.scales, memory * parts);
+    }
+
+    fn cost(&self, trials: &[Trial]) -> f64 {
+        trials.iter().map(|trial| trial.cost(&self.weights)).sum()
+    }
+
+    /// Sweeps every experiment, and returns the rows that are left over the unknowns.
+    fn sweep(&mut self, trials: &[Trial]) -> Triangle {
+        let mut total = Triangle::new(self.values.len());
+        for ((chain, trial), setting) in self.chains.iter_mut().zip(trials).zip(&self.context.settings) {
+            chain.sweep(self.context, &mut self.tools, trial, &self.weights, self.damping);
+            stack(&mut total, &chain.sweep.triangle, 2 * self.weights.scales.len(), &setting.unknowns, 1.0);
+        }
+        total.reduce();
+        total
+    }
+
+    /// The trials at `to`, after a sweep at `from` and this linear change of the unknowns.
+    fn moved(&mut self, from: &[Trial], change: &[f64], to: &[f64]) -> Option<Vec<Trial>> {
+        let (context, tools) = (self.context, &mut self.tools);
+        let one = |((chain, trial), setting): ((&Chain, &Trial), &super::context::Setting)| {
+            let own: Vec<f64> = setting.unknowns.iter().map(|&unknown| change[unknown]).collect();
+            let mut nodes = chain.sweep.substitute(&own);
+            nodes.iter_mut().zip(&trial.nodes).for_each(|(change, node)| *change += node);
+            chain.evaluate(context, tools, to, nodes)
+        };
+        self.chains.iter().zip(from).zip(&context.settings).map(one).collect()
+    }
+
+    /// A step of the states alone.
+    fn correct(&mut self, values: &[f64], trials: &[Trial]) -> Option<Vec<Trial>> {
+        self.sweep(trials);
+        self.moved(trials, &vec![0.0; values.len()], values)
+    }
+
+    /// Levenberg-Marquardt steps at one level. Returns the cost at the end.
+    fn level(&mut self, memory: f64, hidden: f64) -> Option<f64> {
+        self.damping = self.damping.min(1e-4);
+        let (mut cost, mut growth) = (self.cost(&self.trials), 4.0);
+        for _ in 0..MOST_STEPS {
+            if self.context.progress.report("fitting", None).is_err() || self.tools.effort > MOST_EFFORT || !cost.is_finite() {
+                return None;
+            }
+            let trials = std::mem::take(&mut self.trials);
+            let triangle = self.sweep(&trials);
+            let (step, values) = self.coordinates.step(&self.values, &triangle, (LARGEST_RADIUS, self.damping), &[]);
+            let promise = cost - triangle.sum_of_squares() + step.promise;
+            let fenced = values.iter().zip(&self.fence).all(|(value, fence)| value.abs() <= *fence);
+            let mut new = if fenced { self.moved(&trials, &step.change, &values) } else { None };
+            let mut new_cost = new.as_ref().map_or(f64::INFINITY, |new| self.cost(new));
+            if (cost - new_cost) < 0.7 * promise
+                && promise > 0.003 * cost
+                && let Some(corrected) = new.as_ref().and_then(|new| self.correct(&values, new))
+                && self.cost(&corrected) < new_cost
+            {
+                (new_cost, new) = (self.cost(&corrected), Some(corrected));
+            }
+            let (ratio, little) = ((cost - new_cost) / promise, promise < 0.003 * cost);
+            match new.filter(|_| new_cost < cost) {
+                Some(new) => {
+                    (self.trials, self.values, cost, growth) = (new, values, new_cost, 4.0);
+                    self.damping = (self.damping * (1.0 - (2.0 * ratio.min(1.0) - 1.0).powi(3)).max(0.1)).max(1e-12);
+                    if self.scales().iter().zip(&self.weights.scales).any(|(now, was)| !(0.5..2.0).contains(&(now / was))) {
+                        self.weigh(memory, hidden);
+                        cost = self.cost(&self.trials);
+                    } else if little && ratio > 0.25 {
+                        break;
+                    }
+                }
+                None => {
+                    (self.trials, self.damping, growth) = (trials, self.damping * growth, 2.0 * growth);
+                    if promise < 1e-6 * cost {
+                        break;
+                    }
+                }
+            }
+        }
+        Some(cost)
+    }
+
+    /// Halves the parts if the trapezoidal rule's error would outweigh the cost at the next level.
+    fn refine_mesh(&mut self, memory: f64, cost: f64) -> Option<()> {
+        let parts = self.chains[0].parts;
+        let error: f64 = self.trials.iter().map(|trial| trial.roughness(&self.weights.scales[..self.seen.len()], self.weights.scales.len())).sum();
+        if parts < MOST_PARTS && memory * memory * parts as f64 * error > cost {
+            for (experiment, (chain, trial)) in self.chains.iter_mut().zip(&mut self.trials).enumerate() {
+                *chain = Chain::new(self.context, experiment, 2 * parts);
+                let nodes = trial.halved(self.weights.scales.len());
+                *trial = chain.evaluate(self.context, &mut self.tools, &self.values, nodes)?;
+            }
+        }
+        Some(())
+    }
+}
