@@ -47,7 +47,8 @@ impl System {
 
     /// For these drives alone: an input that is the same constant in all of them is folded into the equations.
     pub fn with_constants<'d>(model: &Arc<Model>, drives: impl IntoIterator<Item = &'d Drive>) -> Self {
-        let constants = |drive: &Drive| -> Vec<_> { drive.inputs.iter().map(|own| (own.len() == 1).then(|| own[0])).collect() };
+        let constants =
+            |drive: &Drive| -> Vec<_> { drive.inputs.iter().map(|own| (own.len() == 1).then(|| own[0])).collect() };
         let agreed = |a: Vec<Option<f64>>, b: Vec<_>| a.into_iter().zip(b).map(|(a, b)| a.filter(|_| a == b)).collect();
         Self::compile(model, drives.into_iter().map(constants).reduce(agreed).unwrap_or_default())
     }

@@ -118,7 +118,12 @@ impl<'a> Context<'a> {
             let shared = common.filter(|&first| output.noise == Noise::Common && first < number);
             let group = shared.map_or(groups.len(), |first| readings[first].group);
             if group == groups.len() {
-                groups.push(Group { count: 0.0, known: matches!(output.noise, Noise::Known(_)), variation: 0.0, size: 0.0 });
+                groups.push(Group {
+                    count: 0.0,
+                    known: matches!(output.noise, Noise::Known(_)),
+                    variation: 0.0,
+                    size: 0.0,
+                });
             }
             let own = &mut readings[number];
             let unit = match output.noise {
@@ -139,7 +144,8 @@ impl<'a> Context<'a> {
             }
         }
         let settings = (0..problem.experiments.len()).map(|experiment| Setting::new(problem, experiment)).collect();
-        let mut context = Self { compiled, problem, progress, settings, readings, groups, sizes: Vec::new(), measured_by };
+        let mut context =
+            Self { compiled, problem, progress, settings, readings, groups, sizes: Vec::new(), measured_by };
         context.size_by(|experiment, output| &problem.experiments[experiment].measured[output]);
         context
     }
@@ -149,11 +155,15 @@ impl<'a> Context<'a> {
         let sizes = |experiment, output: usize| match self.problem.outputs[output].noise {
             Noise::Relative => {
                 let rms = self.readings[output].rms;
-                series(experiment, output).iter().map(|value| (value.abs() / rms).max(crate::estimate::weights::RELATIVE_FLOOR)).collect()
+                series(experiment, output)
+                    .iter()
+                    .map(|value| (value.abs() / rms).max(crate::estimate::weights::RELATIVE_FLOOR))
+                    .collect()
             }
             _ => Vec::new(),
         };
-        self.sizes = (0..self.settings.len()).map(|e| (0..self.readings.len()).map(|o| sizes(e, o)).collect()).collect();
+        self.sizes =
+            (0..self.settings.len()).map(|e| (0..self.readings.len()).map(|o| sizes(e, o)).collect()).collect();
     }
 
     pub fn system(&self) -> &'a System {
@@ -181,7 +191,12 @@ impl<'a> Context<'a> {
     }
 
     /// A run over a whole experiment, with no guide.
-    pub fn run<'r>(&'r self, experiment: usize, (parameters, start): &'r (Vec<f64>, Vec<Option<f64>>), level: usize) -> Run<'r> {
+    pub fn run<'r>(
+        &'r self,
+        experiment: usize,
+        (parameters, start): &'r (Vec<f64>, Vec<Option<f64>>),
+        level: usize,
+    ) -> Run<'r> {
         let drive = &self.problem.experiments[experiment].drive;
         Run {
             drive,
@@ -213,7 +228,9 @@ fn summarise(problem: &Problem, output: usize) -> Readings {
     let values = || problem.experiments.iter().flat_map(|e| &e.measured[output]).copied().filter(|y| !y.is_nan());
     let (count, sum) = values().fold((0.0, 0.0), |(count, sum), y| (count + 1.0, sum + y));
     let mean = sum / f64::max(count, 1.0);
-    let add = |(squares, lagged, last): (f64, f64, f64), y: f64| (squares + (y - mean).powi(2), lagged + (y - mean) * last, y - mean);
+    let add = |(squares, lagged, last): (f64, f64, f64), y: f64| {
+        (squares + (y - mean).powi(2), lagged + (y - mean) * last, y - mean)
+    };
     let (squares, lagged, _) = values().fold((0.0, 0.0, 0.0), add);
     let deviation = (squares / f64::max(count, 1.0)).sqrt();
     let rms = Some(deviation.hypot(mean)).filter(|&rms| rms > 0.0).unwrap_or(1.0);

@@ -33,7 +33,8 @@ impl<'a> Coordinates<'a> {
                 Target::State(state) => {
                     let spread = context.measured_by[state].map(|output| context.readings[output].spread);
                     let range = trajectories.get(unknown.experiment.unwrap_or(0)).map(|own| 0.25 * own.extent(state).0);
-                    let size = first(&[spread, range.map(|range| range.max(0.1 * value.abs())), Some(value.abs()), nominal]);
+                    let size =
+                        first(&[spread, range.map(|range| range.max(0.1 * value.abs())), Some(value.abs()), nominal]);
                     (size, size)
                 }
             }
@@ -63,21 +64,36 @@ impl<'a> Coordinates<'a> {
     /// gain. No unknown moves by more than ten times its size, so one that has lost its effect promises nothing.
     pub fn full_step(&self, values: &[f64], triangle: &Triangle) -> (Step, Vec<f64>) {
         let scales = self.sizes(values);
-        let bound = |j: usize| ((self.unknowns[j].min - values[j]) / scales[j], (self.unknowns[j].max - values[j]) / scales[j]);
+        let bound =
+            |j: usize| ((self.unknowns[j].min - values[j]) / scales[j], (self.unknowns[j].max - values[j]) / scales[j]);
         let bounds: Vec<_> = (0..values.len()).map(bound).collect();
-        let step = step::solve(triangle, &Limits { scales: &scales, bounds: &bounds, radius: 10.0, damping: 0.0, rank: self.rank });
-        let moved = (0..values.len()).map(|j| self.land(j, &step, &bounds, values[j], values[j] + scales[j] * step.delta[j])).collect();
+        let step = step::solve(
+            triangle,
+            &Limits { scales: &scales, bounds: &bounds, radius: 10.0, damping: 0.0, rank: self.rank },
+        );
+        let moved = (0..values.len())
+            .map(|j| self.land(j, &step, &bounds, values[j], values[j] + scales[j] * step.delta[j]))
+            .collect();
         (step, moved)
     }
 
     /// A step within `radius`, and where it leads. The unknowns marked `plain` move linearly, to reach a bound.
-    pub fn step(&self, values: &[f64], triangle: &Triangle, (radius, damping): (f64, f64), plain: &[bool]) -> (Step, Vec<f64>) {
+    pub fn step(
+        &self,
+        values: &[f64],
+        triangle: &Triangle,
+        (radius, damping): (f64, f64),
+        plain: &[bool],
+    ) -> (Step, Vec<f64>) {
         let plain = |j: usize| plain.get(j) == Some(&true);
         let scales: Vec<f64> = values.iter().zip(&self.knees).map(|(value, knee)| value.hypot(*knee)).collect();
         let u = |j: usize, value: f64| if plain(j) { value / scales[j] } else { (value / self.knees[j]).asinh() };
         let now: Vec<f64> = (0..values.len()).map(|j| u(j, values[j])).collect();
-        let bounds: Vec<_> = (0..values.len()).map(|j| (u(j, self.unknowns[j].min) - now[j], u(j, self.unknowns[j].max) - now[j])).collect();
-        let step = step::solve(triangle, &Limits { scales: &scales, bounds: &bounds, radius, damping, rank: self.rank });
+        let bounds: Vec<_> = (0..values.len())
+            .map(|j| (u(j, self.unknowns[j].min) - now[j], u(j, self.unknowns[j].max) - now[j]))
+            .collect();
+        let step =
+            step::solve(triangle, &Limits { scales: &scales, bounds: &bounds, radius, damping, rank: self.rank });
         // c·sinh(u + δ), expanded so that a small step loses no digits.
         let curved = |j: usize| values[j] * step.delta[j].cosh() + scales[j] * step.delta[j].sinh();
         let moved = |j: usize| if plain(j) { values[j] + scales[j] * step.delta[j] } else { curved(j) };
@@ -89,7 +105,13 @@ impl<'a> Coordinates<'a> {
         let unknown = &self.unknowns[j];
         match step.delta[j] {
             0.0 => from,
-            delta if step.pinned[j] => if delta == bounds[j].0 { unknown.min } else { unknown.max },
+            delta if step.pinned[j] => {
+                if delta == bounds[j].0 {
+                    unknown.min
+                } else {
+                    unknown.max
+                }
+            }
             _ => to.clamp(unknown.min, unknown.max),
         }
     }
@@ -102,6 +124,9 @@ impl<'a> Coordinates<'a> {
 
     /// The distance between two points in the coordinates.
     pub fn separation(&self, a: &[f64], b: &[f64]) -> f64 {
-        (0..a.len()).map(|j| ((a[j] / self.knees[j]).asinh() - (b[j] / self.knees[j]).asinh()).powi(2)).sum::<f64>().sqrt()
+        (0..a.len())
+            .map(|j| ((a[j] / self.knees[j]).asinh() - (b[j] / self.knees[j]).asinh()).powi(2))
+            .sum::<f64>()
+            .sqrt()
     }
 }

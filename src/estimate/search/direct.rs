@@ -39,8 +39,7 @@ pub enum Ending {
 pub struct Descent {
     pub shot: Shot,
     pub ending: Ending,
-    /// The decrease that the full step from the end promises, and where that step leads.
-    pub promise: f64,
+    /// Where the full step from the end leads.
     pub beyond: Vec<f64>,
 }
 
@@ -49,7 +48,13 @@ pub fn start(shooter: &mut Shooter, values: &[f64], level: usize, budget: Option
 }
 
 /// Descends from `shot`, and adds each point that it accepts to `path`.
-pub fn descend(shooter: &mut Shooter, mut shot: Shot, coordinates: &mut Coordinates, goal: Goal, path: &mut Vec<Iterate>) -> Descent {
+pub fn descend(
+    shooter: &mut Shooter,
+    mut shot: Shot,
+    coordinates: &mut Coordinates,
+    goal: Goal,
+    path: &mut Vec<Iterate>,
+) -> Descent {
     let context = shooter.context;
     let (mut radius, mut rejections, mut rebased) = (1.0, 0, false);
     let (mut objectives, mut last_promise) = (vec![shot.score.objective], f64::INFINITY);
@@ -59,21 +64,27 @@ pub fn descend(shooter: &mut Shooter, mut shot: Shot, coordinates: &mut Coordina
         let cost = shot.triangle.sum_of_squares();
         // Gains below this are lost in the errors of the sum of squares itself.
         let noise = 1e-7 + shot.score.floor + 1e-2 * (shot.score.floor * cost / context.count()).sqrt();
-        let slow = objectives.len() > 5 && objectives[objectives.len() - 6] - shot.score.objective < 0.1 * context.count();
+        let slow =
+            objectives.len() > 5 && objectives[objectives.len() - 6] - shot.score.objective < 0.1 * context.count();
         let ending = if full.promise <= goal.promise + shot.score.floor
             || (full.promise < noise && (rejections > 0 || full.promise >= last_promise))
             || (rejections >= 4 && full.promise < STUCK_PROMISE + 100.0 * shot.score.floor)
         {
             Some(Ending::Converged)
-        } else if goal.known.is_some_and(|known| coordinates.distance(known, &beyond) < 0.03 && coordinates.distance(known, &shot.values) < 0.3) {
+        } else if goal.known.is_some_and(|known| {
+            coordinates.distance(known, &beyond) < 0.03 && coordinates.distance(known, &shot.values) < 0.3
+        }) {
             Some(Ending::Repeated)
-        } else if radius < 1e-10 || full.promise.is_nan() || (goal.impatient && slow && shot.score.share(context) > 0.1 && full.promise > 0.02 * cost) {
+        } else if radius < 1e-10
+            || full.promise.is_nan()
+            || (goal.impatient && slow && shot.score.share(context) > 0.1 && full.promise > 0.02 * cost)
+        {
             Some(Ending::Stalled)
         } else {
             (objectives.len() > goal.passes || shooter.effort() > goal.effort).then_some(Ending::Exhausted)
         };
         if let Some(ending) = ending {
-            return Descent { shot, ending, promise: full.promise, beyond };
+            return Descent { shot, ending, beyond };
         }
         let plain = if full.promise < 0.1 * cost { &full.pinned[..] } else { &[] };
         let (step, trial) = coordinates.step(&shot.values, &shot.triangle, (radius, 0.0), plain);
@@ -86,8 +97,15 @@ pub fn descend(shooter: &mut Shooter, mut shot: Shot, coordinates: &mut Coordina
             series: goal.series,
         };
         match shooter.shoot(&trial, request) {
-            Ok(new) if new.score.cost(context, &shot.score.weights) < cost + if step.promise < noise { noise } else { 0.0 } => {
-                let ratio = if step.promise < noise { 1.0 } else { (cost - new.score.cost(context, &shot.score.weights)) / step.promise };
+            Ok(new)
+                if new.score.cost(context, &shot.score.weights)
+                    < cost + if step.promise < noise { noise } else { 0.0 } =>
+            {
+                let ratio = if step.promise < noise {
+                    1.0
+                } else {
+                    (cost - new.score.cost(context, &shot.score.weights)) / step.promise
+                };
                 if ratio < 0.25 {
                     radius = step.length / 2.0;
                 } else if ratio > 0.75 {
@@ -97,7 +115,7 @@ pub fn descend(shooter: &mut Shooter, mut shot: Shot, coordinates: &mut Coordina
                 shooter.recycle(std::mem::replace(&mut shot, new));
                 (rejections, rebased, last_promise) = (0, false, full.promise);
             }
-            Err(Failure { cause: Cause::Cancelled, .. }) => return Descent { shot, ending: Ending::Cancelled, promise: full.promise, beyond },
+            Err(Failure { cause: Cause::Cancelled, .. }) => return Descent { shot, ending: Ending::Cancelled, beyond },
             _ if rejections > 0 && step.length < 0.01 && !rebased && context.system().layout.unknowns > 0 => {
                 // The fault may lie with this point's own run, whose Newton iterations were cut short.
                 let again = Request { from: Some((&shot.trajectories, true)), ceiling: None, ..request };

@@ -71,8 +71,17 @@ impl<'a> Driver<'a> {
         let guess = |(j, guess): (usize, f64)| context.first_reading(j).unwrap_or(guess);
         let start: Vec<f64> = context.guesses().into_iter().enumerate().map(guess).collect();
         let coordinates = Coordinates::new(context, &start, &[]);
-        let mut driver =
-            Self { context, start, coordinates, found: Vec::new(), agreeing: 0, attempts: 0, effort: 0.0, failure: None, exhausted: false };
+        let mut driver = Self {
+            context,
+            start,
+            coordinates,
+            found: Vec::new(),
+            agreeing: 0,
+            attempts: 0,
+            effort: 0.0,
+            failure: None,
+            exhausted: false,
+        };
         driver.make(&[(Stage::Direct, 0)], |_| false);
         driver
     }
@@ -86,7 +95,9 @@ impl<'a> Driver<'a> {
         let unknowns = self.context.problem.unknowns.iter().zip(&self.start);
         let near = |best: &Candidate| {
             unknowns.zip(&best.shot.values).all(|((unknown, &guess), value)| {
-                matches!(unknown.target, Target::State(_)) || guess == 0.0 || (1.0 / 3.0..=3.0).contains(&(value / guess))
+                matches!(unknown.target, Target::State(_))
+                    || guess == 0.0
+                    || (1.0 / 3.0..=3.0).contains(&(value / guess))
             })
         };
         let cheap_regression = self.context.is_static() && self.effort < 10.0 * PARALLEL_EFFORT;
@@ -94,7 +105,8 @@ impl<'a> Driver<'a> {
     }
 
     pub fn is_promising(&self) -> bool {
-        self.best().is_some_and(|best| best.shot.score.is_white(self.context) || best.shot.score.share(self.context) < 0.05)
+        self.best()
+            .is_some_and(|best| best.shot.score.is_white(self.context) || best.shot.score.share(self.context) < 0.05)
     }
 
     /// Makes further attempts until one is convincing, then looks for twins.
@@ -111,7 +123,9 @@ impl<'a> Driver<'a> {
             _ if context.measured_by.iter().all(Option::is_some) => &[Stage::Direct, Stage::Loose],
             _ => &[Stage::Direct, Stage::Loose, Stage::Tight],
         };
-        let plan = |rounds: std::ops::Range<usize>| rounds.flat_map(|round| stages.iter().map(move |&stage| (stage, round))).collect::<Vec<_>>();
+        let plan = |rounds: std::ops::Range<usize>| {
+            rounds.flat_map(|round| stages.iter().map(move |&stage| (stage, round))).collect::<Vec<_>>()
+        };
         let mut first = plan(0..ROUNDS);
         if size > LARGE_MODEL {
             first.sort_by_key(|&(stage, _)| stage != Stage::Direct);
@@ -125,7 +139,11 @@ impl<'a> Driver<'a> {
         }
         self.exhausted = !self.is_convincing() && !context.progress.is_cancelled();
         let all_seen = context.measured_by.iter().all(Option::is_some);
-        if self.found.first().is_some_and(|best| best.nodes.is_none() && !(all_seen && best.shot.score.is_white(context))) {
+        if self
+            .found
+            .first()
+            .is_some_and(|best| best.nodes.is_none() && !(all_seen && best.shot.score.is_white(context)))
+        {
             self.make(&(0..TWINS).map(|round| (Stage::Twin, round)).collect::<Vec<_>>(), |_| false);
         }
     }
@@ -155,8 +173,10 @@ impl<'a> Driver<'a> {
         let mut jobs = &jobs[..];
         let done = |driver: &Self| enough(driver) || driver.effort > MOST_EFFORT || context.progress.is_cancelled();
         while !jobs.is_empty() && !done(self) {
-            let width = if self.effort > 5.0 * PARALLEL_EFFORT { rayon::current_num_threads().min(jobs.len()) } else { 1 };
-            let outcomes: Vec<_> = if width > 1 { jobs[..width].par_iter().map(run).collect() } else { vec![run(&jobs[0])] };
+            let width =
+                if self.effort > 5.0 * PARALLEL_EFFORT { rayon::current_num_threads().min(jobs.len()) } else { 1 };
+            let outcomes: Vec<_> =
+                if width > 1 { jobs[..width].par_iter().map(run).collect() } else { vec![run(&jobs[0])] };
             for (k, (outcome, effort)) in outcomes.into_iter().enumerate() {
                 if k == 0 || !done(self) {
                     (self.attempts, self.effort) = (self.attempts + 1, self.effort + effort);
@@ -175,26 +195,57 @@ impl<'a> Driver<'a> {
         let mut random = fastrand::Rng::with_seed(round as u64 + if twin { 1000 } else { 1 });
         // Late rounds hop from the best points so far, by turns a short and a long way.
         let hops = twin || (round >= ROUNDS && round % 4 != 3);
-        let centre = self.found.get(if twin || round.is_multiple_of(2) { 0 } else { round / 4 % self.found.len().clamp(1, 4) }).filter(|_| hops);
-        let reach: f64 = if centre.is_none() { 100.0 } else if twin || round % 4 != 0 { 10.0 } else { 3.0 };
+        let centre = self
+            .found
+            .get(if twin || round.is_multiple_of(2) { 0 } else { round / 4 % self.found.len().clamp(1, 4) })
+            .filter(|_| hops);
+        let reach: f64 = if centre.is_none() {
+            100.0
+        } else if twin || round % 4 != 0 {
+            10.0
+        } else {
+            3.0
+        };
         let draw = |(j, unknown): (usize, &crate::estimate::Unknown)| {
             let (factor, flip, share) = (reach.powf(2.0 * random.f64() - 1.0), random.bool(), random.f64());
             let nominal = unknown.nominal.unwrap_or(1.0);
             let guess = if self.start[j] == 0.0 { nominal } else { self.start[j] };
             // An unknown that has run off to nothing or to no effect starts again from its guess.
-            let found = centre.map(|centre| centre.shot.values[j]).filter(|value| (1e-4..1e4).contains(&(value / guess).abs()));
+            let found =
+                centre.map(|centre| centre.shot.values[j]).filter(|value| (1e-4..1e4).contains(&(value / guess).abs()));
             let value = match unknown.target {
                 Target::State(_) if self.context.first_reading(j).is_some() => return self.start[j],
                 Target::State(_) if centre.is_some() => found.unwrap_or(self.start[j]) * factor.sqrt(),
-                Target::State(_) => if round % 2 == 1 { nominal } else { self.start[j] },
-                Target::Parameter(_) if round == 0 && !twin => if stage == Stage::Direct { self.start[j] } else { guess },
+                Target::State(_) => {
+                    if round % 2 == 1 {
+                        nominal
+                    } else {
+                        self.start[j]
+                    }
+                }
+                Target::Parameter(_) if round == 0 && !twin => {
+                    if stage == Stage::Direct {
+                        self.start[j]
+                    } else {
+                        guess
+                    }
+                }
                 Target::Parameter(_) => {
                     let value = found.unwrap_or(guess) * factor;
-                    if flip && centre.is_none() && (unknown.min..=unknown.max).contains(&-value) { -value } else { value }
+                    if flip && centre.is_none() && (unknown.min..=unknown.max).contains(&-value) {
+                        -value
+                    } else {
+                        value
+                    }
                 }
             };
-            let boxed = (unknown.max - unknown.min).is_finite() && round > 0 && !(unknown.min..=unknown.max).contains(&value);
-            if boxed { unknown.min + share * (unknown.max - unknown.min) } else { value.clamp(unknown.min, unknown.max) }
+            let boxed =
+                (unknown.max - unknown.min).is_finite() && round > 0 && !(unknown.min..=unknown.max).contains(&value);
+            if boxed {
+                unknown.min + share * (unknown.max - unknown.min)
+            } else {
+                value.clamp(unknown.min, unknown.max)
+            }
         };
         self.context.problem.unknowns.iter().enumerate().map(draw).collect()
     }
@@ -210,14 +261,16 @@ impl<'a> Driver<'a> {
         }
         let same = |old: &Candidate| {
             let change: Vec<f64> = old.shot.values.iter().zip(&new.shot.values).map(|(a, b)| a - b).collect();
-            self.coordinates.distance(&old.shot.values, &new.shot.values) < 0.02 || step::effect(&old.shot.triangle, &change) < 4.0
+            self.coordinates.distance(&old.shot.values, &new.shot.values) < 0.02
+                || step::effect(&old.shot.triangle, &change) < 4.0
         };
         let twin = self.found.iter().position(same);
         let Some(best) = self.found.first() else {
             self.agreeing = usize::from(new.converged());
             return self.found.push(new);
         };
-        let (gain, slack) = (best.shot.score.objective - new.shot.score.objective, Self::slack(&best.shot).max(Self::slack(&new.shot)));
+        let (gain, slack) =
+            (best.shot.score.objective - new.shot.score.objective, Self::slack(&best.shot).max(Self::slack(&new.shot)));
         let equal = gain.abs() <= slack || twin == Some(0);
         // Of two equal minima, which are often one with its labels swapped, the user means the one nearer the guess.
         let from_guess = |candidate: &Candidate| self.coordinates.separation(&self.start, &candidate.shot.values);
@@ -246,17 +299,32 @@ impl<'a> Driver<'a> {
 }
 
 /// One attempt, and the effort that it took.
-fn attempt(context: &Context, stage: Stage, round: usize, start: &[f64], known: Option<&[f64]>) -> (Result<Candidate, Failure>, f64) {
+fn attempt(
+    context: &Context,
+    stage: Stage,
+    round: usize,
+    start: &[f64],
+    known: Option<&[f64]>,
+) -> (Result<Candidate, Failure>, f64) {
     let mut shooter = Shooter::new(context);
     let (mut path, mut effort) = (Vec::new(), 0.0);
     let mut go = || {
         let mut values = start.to_vec();
         if matches!(stage, Stage::Loose | Stage::Tight) {
             let failed = Failure { cause: Cause::Unbounded, time: 0.0, row: 0, value: 0.0 };
-            let smoothed = relaxed::relax(context, start, stage == Stage::Tight, &mut path, &mut effort).ok_or(failed)?;
+            let smoothed =
+                relaxed::relax(context, start, stage == Stage::Tight, &mut path, &mut effort).ok_or(failed)?;
             if let Some(nodes) = exact::joints(context, &smoothed, &mut effort) {
-                let (descent, nodes) = exact::descend(context, &smoothed.values, nodes, (0, 1e-2, false), &mut path, &mut effort)?;
-                return Ok(Candidate { shot: descent.shot, ending: descent.ending, path: Vec::new(), nodes: Some(nodes), stage, round });
+                let (descent, nodes) =
+                    exact::descend(context, &smoothed.values, nodes, (0, 1e-2, false), &mut path, &mut effort)?;
+                return Ok(Candidate {
+                    shot: descent.shot,
+                    ending: descent.ending,
+                    path: Vec::new(),
+                    nodes: Some(nodes),
+                    stage,
+                    round,
+                });
             }
             values = smoothed.values;
         }
@@ -265,7 +333,8 @@ fn attempt(context: &Context, stage: Stage, round: usize, start: &[f64], known: 
         path.push(Iterate { values, sse: shot.score.sse() });
         let mut coordinates = Coordinates::new(context, &shot.values, &shot.trajectories);
         let (promise, passes) = if context.is_static() { (1e-6, 1000) } else { (1e-2, 60) };
-        let goal = Goal { promise, passes, effort: MOST_EFFORT / 2.0, impatient: !context.is_static(), known, series: false };
+        let goal =
+            Goal { promise, passes, effort: MOST_EFFORT / 2.0, impatient: !context.is_static(), known, series: false };
         let descent = direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path);
         Ok(Candidate { shot: descent.shot, ending: descent.ending, path: Vec::new(), nodes: None, stage, round })
     };

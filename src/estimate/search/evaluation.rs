@@ -24,14 +24,19 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(context: &Context, columns: usize) -> Self {
-        Self { triangles: vec![Triangle::new(columns); context.groups.len()], misfits: vec![Misfit::default(); context.readings.len()] }
+        Self {
+            triangles: vec![Triangle::new(columns); context.groups.len()],
+            misfits: vec![Misfit::default(); context.readings.len()],
+        }
     }
 
     /// Takes rows as the integrator hands them over, `width` expressions in each, from `first` on.
     pub fn extend(&mut self, context: &Context, experiment: usize, first: usize, packs: &[Pack], width: usize) {
         let Some(stride) = self.triangles.first().map(Triangle::stride) else { return };
         for (output, (readings, misfit)) in context.readings.iter().zip(&mut self.misfits).enumerate() {
-            let Some(measured) = context.problem.experiments[experiment].measured[output].get(first..) else { continue };
+            let Some(measured) = context.problem.experiments[experiment].measured[output].get(first..) else {
+                continue;
+            };
             let (sizes, triangle) = (&context.sizes[experiment][output], &mut self.triangles[readings.group]);
             for (k, (row, &reading)) in packs.chunks_exact(width * stride).zip(measured).enumerate() {
                 if reading.is_nan() {
@@ -56,7 +61,11 @@ impl Rows {
 
     /// The sum of squares so far, with these squared weights on the groups.
     pub fn cost(&self, context: &Context, weights: &[f64]) -> f64 {
-        self.misfits.iter().zip(&context.readings).map(|(misfit, readings)| weights[readings.group] * misfit.weighted).sum()
+        self.misfits
+            .iter()
+            .zip(&context.readings)
+            .map(|(misfit, readings)| weights[readings.group] * misfit.weighted)
+            .sum()
     }
 }
 
@@ -77,7 +86,8 @@ impl Score {
         let mut misfits = vec![Misfit::default(); context.readings.len()];
         for part in parts {
             for (sum, own) in misfits.iter_mut().zip(&part.misfits) {
-                (sum.squares, sum.weighted, sum.lagged) = (sum.squares + own.squares, sum.weighted + own.weighted, sum.lagged + own.lagged);
+                (sum.squares, sum.weighted, sum.lagged) =
+                    (sum.squares + own.squares, sum.weighted + own.weighted, sum.lagged + own.lagged);
             }
         }
         let mut sums = vec![0.0; context.groups.len()];
@@ -99,7 +109,11 @@ impl Score {
 
     /// The sum of squares with these squared weights on the groups.
     pub fn cost(&self, context: &Context, weights: &[f64]) -> f64 {
-        self.misfits.iter().zip(&context.readings).map(|(misfit, readings)| weights[readings.group] * misfit.weighted).sum()
+        self.misfits
+            .iter()
+            .zip(&context.readings)
+            .map(|(misfit, readings)| weights[readings.group] * misfit.weighted)
+            .sum()
     }
 
     /// The rows of every experiment in one triangle over all unknowns, with these weights.
@@ -137,7 +151,8 @@ impl Score {
         let steady = context.readings.iter().all(|readings| readings.steady);
         // The rows of a static record have no order, so a wrong curve would look white too.
         !context.is_static()
-            && ((share < 1e-8 && !steady) || (share < 0.5 && self.misfits.iter().zip(&context.readings).all(uncorrelated)))
+            && ((share < 1e-8 && !steady)
+                || (share < 0.5 && self.misfits.iter().zip(&context.readings).all(uncorrelated)))
     }
 }
 

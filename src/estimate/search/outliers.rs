@@ -18,11 +18,17 @@ const NEIGHBOURHOOD: usize = 8;
 /// Calls `judge` on the rows and readings of each output of each long enough experiment.
 fn gather(problem: &Problem, mut judge: impl FnMut(usize, usize, &[usize]) -> Vec<usize>) -> Vec<Outlier> {
     let mut found = Vec::new();
-    for (experiment, own) in problem.experiments.iter().enumerate().filter(|(_, own)| own.drive.times.len() >= FEWEST_ROWS) {
+    for (experiment, own) in
+        problem.experiments.iter().enumerate().filter(|(_, own)| own.drive.times.len() >= FEWEST_ROWS)
+    {
         for (output, measured) in own.measured.iter().enumerate() {
             let rows: Vec<usize> = (0..measured.len()).filter(|&row| !measured[row].is_nan()).collect();
             if rows.len() > 2 * NEIGHBOURHOOD {
-                found.extend(judge(experiment, output, &rows).into_iter().map(|k| Outlier { experiment, output, row: rows[k] }));
+                found.extend(judge(experiment, output, &rows).into_iter().map(|k| Outlier {
+                    experiment,
+                    output,
+                    row: rows[k],
+                }));
             }
         }
     }
@@ -31,14 +37,21 @@ fn gather(problem: &Problem, mut judge: impl FnMut(usize, usize, &[usize]) -> Ve
 
 /// The two nearest others of the k-th of `count`.
 fn neighbours(k: usize, count: usize) -> [usize; 2] {
-    if k == 0 { [1, 2] } else if k + 1 == count { [k - 1, k - 2] } else { [k - 1, k + 1] }
+    if k == 0 {
+        [1, 2]
+    } else if k + 1 == count {
+        [k - 1, k - 2]
+    } else {
+        [k - 1, k + 1]
+    }
 }
 
 /// Readings that lie far outside their two neighbours, which agree with each other.
 pub fn suspects(problem: &Problem) -> Vec<Outlier> {
     gather(problem, |experiment, output, rows| {
         let reading = |k: usize| problem.experiments[experiment].measured[output][rows[k]];
-        let mut changes: Vec<f64> = (1..rows.len()).step_by(1 + rows.len() / 512).map(|k| (reading(k) - reading(k - 1)).abs()).collect();
+        let mut changes: Vec<f64> =
+            (1..rows.len()).step_by(1 + rows.len() / 512).map(|k| (reading(k) - reading(k - 1)).abs()).collect();
         let place = changes.len() * 3 / 4;
         let usual = *changes.select_nth_unstable_by(place, f64::total_cmp).1;
         let stands_out = |&k: &usize| {
@@ -54,18 +67,22 @@ pub fn suspects(problem: &Problem) -> Vec<Outlier> {
 /// The glitches, given the outputs of a fit that did without those `left_out`.
 pub fn confirmed(problem: &Problem, fitted: &[Linearisation], left_out: &[Outlier]) -> Vec<Outlier> {
     gather(problem, |experiment, output, rows| {
-        let (measured, fitted) = (&problem.experiments[experiment].measured[output], &fitted[experiment].values[output]);
+        let (measured, fitted) =
+            (&problem.experiments[experiment].measured[output], &fitted[experiment].values[output]);
         let sizes: Vec<f64> = rows.iter().map(|&row| (measured[row] - fitted[row]).abs()).collect();
         let own = left_out.iter().filter(|out| (out.experiment, out.output) == (experiment, output));
         let mut counts = vec![true; measured.len()];
         own.for_each(|out| counts[out.row] = false);
         let kept = || rows.iter().zip(&sizes).filter(|(row, _)| counts[**row]);
-        let (low, high) = kept().fold((f64::MAX, f64::MIN), |(low, high), (&row, _)| (low.min(measured[row]), high.max(measured[row])));
+        let (low, high) = kept()
+            .fold((f64::MAX, f64::MIN), |(low, high), (&row, _)| (low.min(measured[row]), high.max(measured[row])));
         let rms = (kept().map(|(_, size)| size * size).sum::<f64>() / rows.len() as f64).sqrt();
         let mut gross = (GROSS * rms).max(0.01 * (high - low));
         // A glitch that is still in the fit inflates the mean square, so that is taken again without the largest.
         let rest = kept().map(|(_, &size)| size).filter(|&size| size < 4.0 * rms);
-        gross = gross.min((GROSS * (rest.map(|size| size * size).sum::<f64>() / rows.len() as f64).sqrt()).max(0.01 * (high - low)));
+        gross = gross.min(
+            (GROSS * (rest.map(|size| size * size).sum::<f64>() / rows.len() as f64).sqrt()).max(0.01 * (high - low)),
+        );
         let is_lone = |&k: &usize| {
             let around = k.saturating_sub(NEIGHBOURHOOD)..rows.len().min(k + NEIGHBOURHOOD + 1);
             let rivals = around.filter(|&j| j != k && counts[rows[j]] && 4.0 * sizes[j] > sizes[k]).count();

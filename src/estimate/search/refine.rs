@@ -32,7 +32,8 @@ pub struct Rough {
 
 /// One descent from the problem's guesses.
 pub fn from_guesses(context: &Context) -> Result<Optimum> {
-    let rough = Rough { values: context.guesses(), trajectories: Vec::new(), objective: None, nodes: None, path: Vec::new() };
+    let rough =
+        Rough { values: context.guesses(), trajectories: Vec::new(), objective: None, nodes: None, path: Vec::new() };
     let (optimum, _) = refine(context, rough)?;
     Ok(Optimum { route: "by direct quasilinearization from the guess".into(), ..optimum })
 }
@@ -45,7 +46,13 @@ pub fn refine(context: &Context, rough: Rough) -> Result<(Optimum, Descent)> {
         let mut reweighted = Context::new(context.compiled, context.problem, context.progress);
         reweighted.size_by(|experiment, output| &optimum.outputs[experiment].values[output]);
         let (steps, trajectories) = (optimum.path.len(), std::mem::take(&mut descent.shot.trajectories));
-        let rough = Rough { values: optimum.values.clone(), trajectories, objective: None, nodes, path: std::mem::take(&mut optimum.path) };
+        let rough = Rough {
+            values: optimum.values.clone(),
+            trajectories,
+            objective: None,
+            nodes,
+            path: std::mem::take(&mut optimum.path),
+        };
         (optimum, descent, nodes) = climb(&reweighted, rough)?;
         if optimum.path.len() <= steps + 1 || optimum.failure.is_some() {
             break;
@@ -64,15 +71,24 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
     let mut effort = 0.0;
     let mut descent = loop {
         let last = level > 0;
-        let goal = Goal { promise: if last { promise } else { 1e-2 }, passes, effort: f64::MAX, impatient: false, known: None, series: last };
+        let goal = Goal {
+            promise: if last { promise } else { 1e-2 },
+            passes,
+            effort: f64::MAX,
+            impatient: false,
+            known: None,
+            series: last,
+        };
         let mut descend = || -> std::result::Result<(Descent, bool), Failure> {
             if let Some(joints) = nodes.clone() {
                 let before = path.len();
-                let (descent, joints) = exact::descend(context, &values, joints, (level, goal.promise, last), &mut path, &mut effort)?;
+                let (descent, joints) =
+                    exact::descend(context, &values, joints, (level, goal.promise, last), &mut path, &mut effort)?;
                 nodes = Some(joints);
                 return Ok((descent, path.len() <= before + 1));
             }
-            let request = Request { level, from: Some((&trajectories, false)), ceiling: None, budget: None, series: last };
+            let request =
+                Request { level, from: Some((&trajectories, false)), ceiling: None, budget: None, series: last };
             let shot = shooter.shoot(&values, request)?;
             trajectories = Vec::new();
             if path.is_empty() {
@@ -82,7 +98,7 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
             let settled = full.promise < SETTLED_PROMISE;
             // So short a step is taken along the slopes, with no further run.
             if last && settled && !context.is_static() && coordinates.distance(&values, &beyond) < 1e-3 {
-                return Ok((Descent { shot, ending: Ending::Converged, promise: full.promise, beyond }, true));
+                return Ok((Descent { shot, ending: Ending::Converged, beyond }, true));
             }
             Ok((direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path), settled))
         };
@@ -95,13 +111,17 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
             outcome => outcome.map_err(explain)?,
         };
         let score = &descent.shot.score;
-        let steady = objective.is_some_and(|before| (before - score.objective).abs() < SETTLED_COST * context.count() + SETTLED_PROMISE);
+        let steady = objective
+            .is_some_and(|before| (before - score.objective).abs() < SETTLED_COST * context.count() + SETTLED_PROMISE);
         let failed = descent.ending == Ending::Cancelled || (descent.ending != Ending::Converged && level >= 2);
         if last && (level == FINEST || failed || (settled && steady && descent.ending == Ending::Converged)) {
             break descent;
         }
         (objective, level) = (Some(score.objective), level + 1);
-        values = if descent.ending == Ending::Converged && nodes.is_none() && coordinates.distance(&descent.shot.values, &descent.beyond) < 1e-2 {
+        values = if descent.ending == Ending::Converged
+            && nodes.is_none()
+            && coordinates.distance(&descent.shot.values, &descent.beyond) < 1e-2
+        {
             descent.beyond
         } else {
             descent.shot.values
@@ -110,7 +130,11 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
     };
     let mut series: Vec<Series> = descent.shot.series.take().unwrap_or_default();
     let mut values = descent.shot.values.clone();
-    if descent.ending == Ending::Converged && nodes.is_none() && coordinates.distance(&values, &descent.beyond) < 1e-3 && !context.is_static() {
+    if descent.ending == Ending::Converged
+        && nodes.is_none()
+        && coordinates.distance(&values, &descent.beyond) < 1e-3
+        && !context.is_static()
+    {
         let change: Vec<f64> = descent.beyond.iter().zip(&values).map(|(to, from)| to - from).collect();
         series.iter_mut().for_each(|series| series.shift(&change));
         values.clone_from(&descent.beyond);
@@ -136,22 +160,28 @@ fn interrupted(context: &Context, values: &[f64], nodes: Option<Vec<Nodes>>) -> 
     let unheard = Progress::default();
     let context = &Context::new(context.compiled, context.problem, &unheard);
     let shot = match nodes {
-        Some(nodes) => exact::descend(context, values, nodes, (0, f64::MAX, true), &mut Vec::new(), &mut 0.0).map(|(descent, _)| descent.shot),
-        None => Shooter::new(context).shoot(values, Request { level: 0, from: None, ceiling: None, budget: None, series: true }),
+        Some(nodes) => exact::descend(context, values, nodes, (0, f64::MAX, true), &mut Vec::new(), &mut 0.0)
+            .map(|(descent, _)| descent.shot),
+        None => Shooter::new(context)
+            .shoot(values, Request { level: 0, from: None, ceiling: None, budget: None, series: true }),
     };
     let shot = shot.map_err(|failure| failure.explain(context.system()))?;
-    Ok(Descent { shot, ending: Ending::Cancelled, promise: 0.0, beyond: values.to_vec() })
+    Ok(Descent { shot, ending: Ending::Cancelled, beyond: values.to_vec() })
 }
 
 fn failure(context: &Context, descent: &Descent) -> Option<String> {
     let sizes = Coordinates::new(context, &descent.shot.values, &[]).sizes(&descent.shot.values);
     let motion = |j: usize| (descent.beyond[j] - descent.shot.values[j]).abs() / sizes[j];
-    let restless = (0..sizes.len()).max_by(|&a, &b| motion(a).total_cmp(&motion(b))).map_or("", |j| &context.problem.unknowns[j].name);
+    let restless = (0..sizes.len())
+        .max_by(|&a, &b| motion(a).total_cmp(&motion(b)))
+        .map_or("", |j| &context.problem.unknowns[j].name);
     let advice = "Better guesses, bounds (`min = 0` where it holds) or fewer unknowns would help";
     match descent.ending {
         Ending::Converged | Ending::Repeated => None,
         Ending::Cancelled => Some("the search was interrupted".into()),
-        Ending::Stalled => Some(format!("no step improves the fit, though its slope says that `{restless}` should still move. {advice}")),
+        Ending::Stalled => Some(format!(
+            "no step improves the fit, though its slope says that `{restless}` should still move. {advice}"
+        )),
         Ending::Exhausted => Some(format!("`{restless}` was still moving when the iterations ran out. {advice}")),
     }
 }

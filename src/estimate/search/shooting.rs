@@ -24,7 +24,10 @@ impl Series {
     pub fn new(columns: &[usize], sloped: usize, plain: usize, rows: usize) -> Self {
         let lists = |count, length| (0..count).map(|_| Vec::with_capacity(length)).collect();
         let (values, slopes) = (lists(sloped, rows), lists(sloped, rows * columns.len()));
-        Self { outputs: Linearisation { columns: columns.to_vec(), values, slopes, ..Linearisation::default() }, watched: lists(plain, rows) }
+        Self {
+            outputs: Linearisation { columns: columns.to_vec(), values, slopes, ..Linearisation::default() },
+            watched: lists(plain, rows),
+        }
     }
 
     pub fn start_at(&mut self, first: &Checkpoint, states: usize) {
@@ -108,7 +111,8 @@ impl<'a> Shooter<'a> {
     /// The work done so far, in about nanoseconds. It is counted and not timed, so that limits on it are repeatable.
     pub fn effort(&self) -> f64 {
         let windows: usize = self.workers.iter().map(|worker| worker.integrator.work).sum();
-        let rows = (self.passes * self.context.rows()) as f64 * (20.0 + self.context.problem.unknowns.len().pow(2) as f64 / 8.0);
+        let rows = (self.passes * self.context.rows()) as f64
+            * (20.0 + self.context.problem.unknowns.len().pow(2) as f64 / 8.0);
         windows as f64 * self.context.system().effort() + rows
     }
 
@@ -140,24 +144,38 @@ impl<'a> Shooter<'a> {
         if !(score.objective.is_finite() && triangle.is_finite()) {
             return Err(Failure { cause: Cause::Unbounded, ..cancelled });
         }
-        let (trajectories, series): (Vec<_>, Vec<_>) = parts.into_iter().map(|(_, record, series)| (record, series)).unzip();
+        let (trajectories, series): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|(_, record, series)| (record, series)).unzip();
         let series = series.into_iter().collect();
         Ok(Shot { values: values.to_vec(), level: request.level, score, triangle, trajectories, series })
     }
 }
 
 impl<'a> Worker<'a> {
-    fn shoot(&mut self, context: &'a Context, experiment: usize, values: &[f64], request: Request, mut record: Trajectory) -> Result<Part, Failure> {
+    fn shoot(
+        &mut self,
+        context: &'a Context,
+        experiment: usize,
+        values: &[f64],
+        request: Request,
+        mut record: Trajectory,
+    ) -> Result<Part, Failure> {
         let (setting, compiled) = (&context.settings[experiment], context.compiled);
         let given = setting.at(context.problem, values);
         let whole = context.run(experiment, &given, request.level);
-        let guide = request.from.and_then(|(trajectories, follow)| Some(Guide { trajectory: trajectories.get(experiment)?, follow }));
-        let run = Run { guide, budget: request.budget.map_or(whole.budget, |budget| budget + 20 * whole.rows.1), ..whole };
+        let guide = request
+            .from
+            .and_then(|(trajectories, follow)| Some(Guide { trajectory: trajectories.get(experiment)?, follow }));
+        let run =
+            Run { guide, budget: request.budget.map_or(whole.budget, |budget| budget + 20 * whole.rows.1), ..whole };
         let watching = compiled.watching.as_ref().filter(|_| request.series);
         let observer = watching.unwrap_or(&compiled.outputs);
-        let readout = self.readouts[usize::from(watching.is_some())].get_or_insert_with(|| Readout::new(&compiled.system, observer));
+        let readout = self.readouts[usize::from(watching.is_some())]
+            .get_or_insert_with(|| Readout::new(&compiled.system, observer));
         let mut rows = Rows::new(context, setting.unknowns.len());
-        let mut series = request.series.then(|| Series::new(&setting.unknowns, context.readings.len(), compiled.watched, run.rows.1 + 1));
+        let mut series = request
+            .series
+            .then(|| Series::new(&setting.unknowns, context.readings.len(), compiled.watched, run.rows.1 + 1));
         if let Some(series) = &mut series {
             series.start_at(&self.integrator.start(&run)?, compiled.system.layout.states);
         }

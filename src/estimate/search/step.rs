@@ -81,7 +81,13 @@ pub fn solve(triangle: &Triangle, limits: &Limits) -> Step {
 
 /// Newton's iteration on μ (Moré, *The Levenberg-Marquardt algorithm*, 1978), for the free unknowns with the others
 /// at `fixed`.
-fn within_radius(triangle: &Triangle, limits: &Limits, norms: &[f64], (free, fixed): (&[bool], &[f64]), work: &mut Triangle) -> Vec<f64> {
+fn within_radius(
+    triangle: &Triangle,
+    limits: &Limits,
+    norms: &[f64],
+    (free, fixed): (&[bool], &[f64]),
+    work: &mut Triangle,
+) -> Vec<f64> {
     let count = free.len();
     let (mut damping, mut delta) = (limits.damping, Vec::new());
     for _ in 0..20 {

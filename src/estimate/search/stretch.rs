@@ -31,12 +31,17 @@ pub fn search(whole: &Context, thorough: bool) -> Result<Optimum> {
     };
     let length = lengths.find(|&length| is_informative(whole.problem, length)).unwrap_or(LONGEST.min(longest));
     let first = on(length);
-    if length >= LONGEST.min(longest) || whole.progress.is_cancelled() || first.as_ref().is_ok_and(|(_, (held, _))| *held) {
+    if length >= LONGEST.min(longest)
+        || whole.progress.is_cancelled()
+        || first.as_ref().is_ok_and(|(_, (held, _))| *held)
+    {
         return first.map(|(optimum, _)| optimum);
     }
     // The rest of the record disagrees with its opening, which may have hidden a better minimum.
     match (first, on((16 * length).min(LONGEST))) {
-        (Ok((first, (_, before))), Ok((_, (_, after)))) if first.failure.is_none() && before <= after + 0.5 => Ok(first),
+        (Ok((first, (_, before))), Ok((_, (_, after)))) if first.failure.is_none() && before <= after + 0.5 => {
+            Ok(first)
+        }
         (first, second) => second.or(first).map(|(optimum, _)| optimum),
     }
 }
@@ -59,7 +64,9 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
     if !complete && !thorough && driver.is_promising() {
         // White residuals over thousands of rows leave no room for a twin that fits better.
         early = finish(&mut driver.found[0]).ok();
-        let white = |(_, descent): &(Optimum, Descent)| descent.shot.score.is_white(whole) && descent.shot.score.share(whole) < 0.05;
+        let white = |(_, descent): &(Optimum, Descent)| {
+            descent.shot.score.is_white(whole) && descent.shot.score.share(whole) < 0.05
+        };
         if !early.as_ref().is_some_and(white) {
             let before = driver.found[0].shot.values.clone();
             driver.pursue(false);
@@ -82,7 +89,10 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
         let (other, best) = (&driver.found[number], &driver.found[0]);
         let cost_ratio = ratio(other.shot.score.objective, best.shot.score.objective, part);
         // Points of one flat valley are not other minima: they are reported as undetermined.
-        if !other.converged() || cost_ratio > NEARLY_AS_GOOD || (cost_ratio < 1.0 + 1.0 / part.count() && driver.is_flat(&best.shot)) {
+        if !other.converged()
+            || cost_ratio > NEARLY_AS_GOOD
+            || (cost_ratio < 1.0 + 1.0 / part.count() && driver.is_flat(&best.shot))
+        {
             continue;
         }
         if complete {
@@ -97,7 +107,10 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
             }
         }
     }
-    let minima = others.into_iter().map(|(values, objective)| Minimum { values, cost_ratio: ratio(objective, descent.shot.score.objective, whole) });
+    let minima = others.into_iter().map(|(values, objective)| Minimum {
+        values,
+        cost_ratio: ratio(objective, descent.shot.score.objective, whole),
+    });
     optimum.other_minima = minima.filter(|minimum| minimum.cost_ratio <= NEARLY_AS_GOOD).collect();
     optimum.exhausted = driver.exhausted;
     let best = &driver.found[winner];
@@ -105,8 +118,11 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
     if whole.progress.is_cancelled() {
         optimum.failure = Some("the search was interrupted".into());
     }
-    let outputs = descent.shot.score.misfits.iter().zip(&whole.readings).zip(best.shot.score.misfits.iter().zip(&part.readings));
-    let alike = outputs.into_iter().all(|((all, of_all), (some, of_some))| all.squares * of_some.count <= 4.0 * some.squares * of_all.count);
+    let outputs =
+        descent.shot.score.misfits.iter().zip(&whole.readings).zip(best.shot.score.misfits.iter().zip(&part.readings));
+    let alike = outputs
+        .into_iter()
+        .all(|((all, of_all), (some, of_some))| all.squares * of_some.count <= 4.0 * some.squares * of_all.count);
     let held = optimum.failure.is_none() && (alike || descent.shot.score.share(whole) < 0.02);
     Ok((optimum, (held, descent.shot.score.objective)))
 }
@@ -132,23 +148,35 @@ fn opening(problem: &Problem, rows: usize) -> Problem {
     let cut = |column: &Vec<f64>| column[..rows.min(column.len())].to_vec();
     let experiment = |whole: &crate::estimate::Experiment| crate::estimate::Experiment {
         name: whole.name.clone(),
-        drive: crate::integrate::Drive { times: cut(&whole.drive.times), inputs: whole.drive.inputs.iter().map(cut).collect(), hold: whole.drive.hold },
+        drive: crate::integrate::Drive {
+            times: cut(&whole.drive.times),
+            inputs: whole.drive.inputs.iter().map(cut).collect(),
+            hold: whole.drive.hold,
+        },
         measured: whole.measured.iter().map(cut).collect(),
         parameters: whole.parameters.clone(),
         start: whole.start.clone(),
     };
     let experiments = problem.experiments.iter().map(experiment).collect();
-    Problem { model: problem.model.clone(), outputs: problem.outputs.clone(), experiments, unknowns: problem.unknowns.clone() }
+    Problem {
+        model: problem.model.clone(),
+        outputs: problem.outputs.clone(),
+        experiments,
+        unknowns: problem.unknowns.clone(),
+    }
 }
 
 fn is_informative(problem: &Problem, rows: usize) -> bool {
     // The count and the variance of a column over the first rows of all experiments, from a sample of them.
     let summary = |column: &dyn Fn(usize) -> Vec<f64>| {
-        let values: Vec<f64> = (0..problem.experiments.len()).flat_map(column).filter(|value| !value.is_nan()).collect();
+        let values: Vec<f64> =
+            (0..problem.experiments.len()).flat_map(column).filter(|value| !value.is_nan()).collect();
         let mean = values.iter().sum::<f64>() / values.len().max(1) as f64;
         (values.len(), values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len().max(1) as f64)
     };
-    let sample = |column: &[f64], rows: usize| column.iter().take(rows).step_by(1 + rows.min(column.len()) / 4096).copied().collect();
+    let sample = |column: &[f64], rows: usize| {
+        column.iter().take(rows).step_by(1 + rows.min(column.len()) / 4096).copied().collect()
+    };
     (0..problem.outputs.len()).all(|output| {
         let over = |rows| summary(&|experiment| sample(&problem.experiments[experiment].measured[output], rows));
         let ((count, variance), (total, whole)) = (over(rows), over(usize::MAX));

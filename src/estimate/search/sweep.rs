@@ -39,7 +39,9 @@ impl Sweep {
         let mut changes = vec![0.0; count + size];
         for (place, row) in self.kept.chunks_exact(width).enumerate().rev() {
             let (k, node) = (place % size, place - place % size);
-            let known = row[0] + dot(&row[k + 2..=2 * size], &changes[place + 1..node + 2 * size]) + dot(&row[1 + 2 * size..], shared);
+            let known = row[0]
+                + dot(&row[k + 2..=2 * size], &changes[place + 1..node + 2 * size])
+                + dot(&row[1 + 2 * size..], shared);
             changes[place] = if row[k + 1] == 0.0 { 0.0 } else { -known / row[k + 1] };
         }
         changes.truncate(count);

@@ -29,7 +29,8 @@ pub fn search(context: &Context) -> Result<Optimum> {
         let given = context.settings[experiment].at(context.problem, &values);
         LinearSolution::constant(context.system(), &context.run(experiment, &given, LEVEL))
     };
-    let mut solutions = (0..context.settings.len()).map(constant).collect::<std::result::Result<Vec<_>, _>>().map_err(explain)?;
+    let mut solutions =
+        (0..context.settings.len()).map(constant).collect::<std::result::Result<Vec<_>, _>>().map_err(explain)?;
     let (mut triangle, score, mut series) = solve(context, &mut solutions, &values).map_err(explain)?;
     let mut path = vec![Iterate { values: values.clone(), sse: score.sse() }];
     let coordinates = Coordinates::new(context, &values, &[]);
@@ -43,41 +44,74 @@ pub fn search(context: &Context) -> Result<Optimum> {
             );
         }
         if path.len() > MOST_ITERATIONS || context.progress.report("fitting", None).is_err() {
-            break format!("the iterates had not settled after {} iterations. Start nearer the answer, or use `method = \"auto\"`", path.len() - 1);
+            break format!(
+                "the iterates had not settled after {} iterations. Start nearer the answer, or use `method = \"auto\"`",
+                path.len() - 1
+            );
         }
         let unknowns = context.problem.unknowns.iter().zip(&values);
         let bounds: Vec<_> = unknowns.map(|(unknown, value)| (unknown.min - value, unknown.max - value)).collect();
-        let limits = step::Limits { scales: &vec![1.0; values.len()], bounds: &bounds, radius: f64::MAX, damping: 0.0, rank: 1e-14 };
+        let limits = step::Limits {
+            scales: &vec![1.0; values.len()],
+            bounds: &bounds,
+            radius: f64::MAX,
+            damping: 0.0,
+            rank: 1e-14,
+        };
         let change = step::solve(&triangle, &limits).change;
-        let moved = |((unknown, value), change): ((&crate::estimate::Unknown, &f64), &f64)| (value + change).clamp(unknown.min, unknown.max);
+        let moved = |((unknown, value), change): ((&crate::estimate::Unknown, &f64), &f64)| {
+            (value + change).clamp(unknown.min, unknown.max)
+        };
         let next: Vec<f64> = context.problem.unknowns.iter().zip(&values).zip(&change).map(moved).collect();
         let mut motion = coordinates.distance(&values, &next);
         for (solution, setting) in solutions.iter_mut().zip(&context.settings) {
-            motion = motion.max(solution.advance(&setting.unknowns.iter().map(|&unknown| change[unknown]).collect::<Vec<_>>()));
+            motion = motion
+                .max(solution.advance(&setting.unknowns.iter().map(|&unknown| change[unknown]).collect::<Vec<_>>()));
         }
         match solve(context, &mut solutions, &next) {
             Ok((new, score, new_series)) if new.is_finite() => {
                 path.push(Iterate { values: next.clone(), sse: score.sse() });
                 (values, triangle, series) = (next, new, new_series);
             }
-            _ => break format!("iteration {} ran off to where the model is not finite. Start nearer the answer, or use `method = \"auto\"`", path.len()),
+            _ => {
+                break format!(
+                    "iteration {} ran off to where the model is not finite. Start nearer the answer, or use `method = \"auto\"`",
+                    path.len()
+                );
+            }
         }
         if motion < TOLERANCE {
             // The fixed mesh has no error control, so the answer is confirmed on the integrator's.
-            let rough = Rough { values, trajectories: Vec::new(), objective: Some(f64::MAX), nodes: None, path: Vec::new() };
+            let rough =
+                Rough { values, trajectories: Vec::new(), objective: Some(f64::MAX), nodes: None, path: Vec::new() };
             let (optimum, _) = refine::refine(context, rough)?;
             return Ok(Optimum { iterations: path.len() - 1, path, route: ROUTE.into(), ..optimum });
         }
     };
     let (outputs, watched) = series.into_iter().map(|series| (series.outputs, series.watched)).unzip();
     let (other_minima, outliers, iterations) = (Vec::new(), Vec::new(), path.len() - 1);
-    Ok(Optimum { values, failure: Some(failure), iterations, path, route: ROUTE.into(), exhausted: false, other_minima, outliers, outputs, watched })
+    Ok(Optimum {
+        values,
+        failure: Some(failure),
+        iterations,
+        path,
+        route: ROUTE.into(),
+        exhausted: false,
+        other_minima,
+        outliers,
+        outputs,
+        watched,
+    })
 }
 
 const ROUTE: &str = "by textbook quasilinearization from a constant trajectory";
 
 /// Solves the linear equations of every experiment.
-fn solve(context: &Context, solutions: &mut [LinearSolution], values: &[f64]) -> std::result::Result<(Triangle, Score, Vec<Series>), Failure> {
+fn solve(
+    context: &Context,
+    solutions: &mut [LinearSolution],
+    values: &[f64],
+) -> std::result::Result<(Triangle, Score, Vec<Series>), Failure> {
     let (system, compiled) = (context.system(), context.compiled);
     let observer = compiled.watching.as_ref().unwrap_or(&compiled.outputs);
     let (mut parts, mut all) = (Vec::new(), Vec::new());
@@ -103,10 +137,14 @@ fn solve(context: &Context, solutions: &mut [LinearSolution], values: &[f64]) ->
 /// The unknowns that take part in the null space of the step.
 fn singular(context: &Context, triangle: &Triangle) -> Vec<String> {
     let (count, norms) = (triangle.columns(), step::column_norms(triangle));
-    let unit = DMatrix::from_fn(count, count, |i, j| if norms[j] > 0.0 { triangle.row(i)[1 + j] / norms[j] } else { 0.0 });
-    let Some((values, Some(directions))) = unit.try_svd(false, true, f64::EPSILON, 1000).map(|svd| (svd.singular_values, svd.v_t)) else {
+    let unit =
+        DMatrix::from_fn(count, count, |i, j| if norms[j] > 0.0 { triangle.row(i)[1 + j] / norms[j] } else { 0.0 });
+    let Some((values, Some(directions))) =
+        unit.try_svd(false, true, f64::EPSILON, 1000).map(|svd| (svd.singular_values, svd.v_t))
+    else {
         return Vec::new();
     };
-    let null = |j: usize| (0..count).filter(|&k| values[k] < 1e-10).map(|k| directions[(k, j)].powi(2)).sum::<f64>().sqrt();
+    let null =
+        |j: usize| (0..count).filter(|&k| values[k] < 1e-10).map(|k| directions[(k, j)].powi(2)).sum::<f64>().sqrt();
     (0..count).filter(|&j| null(j) > 1e-3).map(|j| format!("`{}`", context.problem.unknowns[j].name)).collect()
 }

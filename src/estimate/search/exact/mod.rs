@@ -62,15 +62,29 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
         let given = context.settings[experiment].at(context.problem, &smoothed.values);
         let whole = context.run(experiment, &given, 0);
         let scale = |state: usize| {
-            let (low, high) = rows[state..].iter().step_by(size).fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+            let (low, high) = rows[state..]
+                .iter()
+                .step_by(size)
+                .fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
             (0.25 * (high - low)).max(1e-3 * high.abs()).max(1e-100)
         };
-        let mut nodes = Nodes { rows: vec![0], values: vec![rows[..size].to_vec()], scales: (0..states).map(scale).collect(), end: whole.rows.1 };
+        let mut nodes = Nodes {
+            rows: vec![0],
+            values: vec![rows[..size].to_vec()],
+            scales: (0..states).map(scale).collect(),
+            end: whole.rows.1,
+        };
         let (mut total, mut recent) = (DMatrix::identity(states, states), DMatrix::identity(states, states));
         let stride = (whole.rows.1 / 48).clamp(1, 8);
         for first in (0..whole.rows.1).step_by(stride) {
             let last = whole.rows.1.min(first + stride);
-            let run = Run { rows: (first, last), start: Start::State(&rows[first * size..][..size]), columns: &columns, budget: 2000, ..whole };
+            let run = Run {
+                rows: (first, last),
+                start: Start::State(&rows[first * size..][..size]),
+                columns: &columns,
+                budget: 2000,
+                ..whole
+            };
             let growth = match integrator.run(&run, &mut readout, &mut Trajectory::unkept(), &mut |_, _| true) {
                 Ok(()) => transition(&integrator.end(), &nodes.scales),
                 Err(_) => DMatrix::identity(states, states),
@@ -97,7 +111,10 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
 pub fn extended(context: &Context, values: &[f64], mut all: Vec<Nodes>) -> Vec<Nodes> {
     let mut shooter = Multiple::new(context);
     for (experiment, nodes) in all.iter_mut().enumerate() {
-        let (last, length) = (context.problem.experiments[experiment].drive.times.len() - 1, nodes.end.div_ceil(nodes.rows.len()).max(1));
+        let (last, length) = (
+            context.problem.experiments[experiment].drive.times.len() - 1,
+            nodes.end.div_ceil(nodes.rows.len()).max(1),
+        );
         let mut prior = 1e3;
         while nodes.end < last {
             let k = nodes.rows.len() - 1;
@@ -139,23 +156,39 @@ struct Linear {
 impl<'a> Multiple<'a> {
     fn new(context: &'a Context<'a>) -> Self {
         let (system, compiled) = (context.system(), context.compiled);
-        let readouts = [&compiled.outputs, compiled.watching.as_ref().unwrap_or(&compiled.outputs)].map(|observer| Readout::new(system, observer));
+        let readouts = [&compiled.outputs, compiled.watching.as_ref().unwrap_or(&compiled.outputs)]
+            .map(|observer| Readout::new(system, observer));
         Self { context, integrator: Integrator::new(system), readouts }
     }
 
-    fn segment(&mut self, experiment: usize, values: &[f64], nodes: &Nodes, k: usize, (level, keep): (usize, bool), guide: Option<Guide>) -> Result<Segment, Failure> {
+    fn segment(
+        &mut self,
+        experiment: usize,
+        values: &[f64],
+        nodes: &Nodes,
+        k: usize,
+        (level, keep): (usize, bool),
+        guide: Option<Guide>,
+    ) -> Result<Segment, Failure> {
         let (context, states) = (self.context, nodes.scales.len());
-        let (setting, rows) = (&context.settings[experiment], (nodes.rows[k], nodes.rows.get(k + 1).copied().unwrap_or(nodes.end)));
+        let (setting, rows) =
+            (&context.settings[experiment], (nodes.rows[k], nodes.rows.get(k + 1).copied().unwrap_or(nodes.end)));
         let given = setting.at(context.problem, values);
         let whole = context.run(experiment, &given, level);
         let shifted = |own: &[Option<usize>]| own.iter().map(|column| column.map(|column| states + column)).collect();
         let seeds = if k == 0 { shifted(&setting.columns.states) } else { (0..states).map(Some).collect() };
-        let columns = Columns { count: states + setting.columns.count, parameters: shifted(&setting.columns.parameters), states: seeds };
+        let columns = Columns {
+            count: states + setting.columns.count,
+            parameters: shifted(&setting.columns.parameters),
+            states: seeds,
+        };
         let start = if k == 0 { whole.start } else { Start::State(&nodes.values[k]) };
         let run = Run { rows, start, columns: &columns, guide, budget: 20_000 + 200 * (rows.1 - rows.0), ..whole };
         let watched = if keep { context.compiled.watched } else { 0 };
-        let (width, mut own, mut trajectory) = (context.readings.len() + watched, Rows::new(context, columns.count), Trajectory::default());
-        let mut series = keep.then(|| Series::new(&vec![0; columns.count], context.readings.len(), watched, rows.1 + 1 - rows.0));
+        let (width, mut own, mut trajectory) =
+            (context.readings.len() + watched, Rows::new(context, columns.count), Trajectory::default());
+        let mut series =
+            keep.then(|| Series::new(&vec![0; columns.count], context.readings.len(), watched, rows.1 + 1 - rows.0));
         if let Some(series) = series.as_mut().filter(|_| k == 0) {
             series.start_at(&self.integrator.start(&run)?, states);
         }
@@ -171,12 +204,29 @@ impl<'a> Multiple<'a> {
         Ok(Segment { rows: own, end: self.integrator.end(), trajectory, series })
     }
 
-    fn linearise(&mut self, values: &[f64], all: &[Nodes], how: (usize, bool), from: Option<(&Linear, bool)>) -> Result<Linear, Failure> {
+    fn linearise(
+        &mut self,
+        values: &[f64],
+        all: &[Nodes],
+        how: (usize, bool),
+        from: Option<(&Linear, bool)>,
+    ) -> Result<Linear, Failure> {
         let (context, mut segments) = (self.context, Vec::new());
-        context.progress.report("fitting", None).map_err(|_| Failure { cause: Cause::Cancelled, time: 0.0, row: 0, value: 0.0 })?;
+        context.progress.report("fitting", None).map_err(|_| Failure {
+            cause: Cause::Cancelled,
+            time: 0.0,
+            row: 0,
+            value: 0.0,
+        })?;
         for (experiment, nodes) in all.iter().enumerate() {
-            let guide = |k: usize| from.map(|(from, follow)| Guide { trajectory: &from.segments[experiment][k].trajectory, follow });
-            segments.push((0..nodes.rows.len()).map(|k| self.segment(experiment, values, nodes, k, how, guide(k))).collect::<Result<Vec<_>, _>>()?);
+            let guide = |k: usize| {
+                from.map(|(from, follow)| Guide { trajectory: &from.segments[experiment][k].trajectory, follow })
+            };
+            segments.push(
+                (0..nodes.rows.len())
+                    .map(|k| self.segment(experiment, values, nodes, k, how, guide(k)))
+                    .collect::<Result<Vec<_>, _>>()?,
+            );
         }
         let score = Score::new(context, segments.iter().flatten().map(|segment| &segment.rows), how.0);
         let (mut triangle, mut sweeps, mut gap) = (Triangle::new(values.len()), Vec::new(), 0.0f64);
@@ -189,8 +239,11 @@ impl<'a> Multiple<'a> {
                 for (part, weight) in segment.rows.triangles.iter().zip(&score.weights) {
                     stack(&mut sweep.triangle, part, 0, &places, weight.sqrt());
                 }
-                let slopes = segment.end.slopes.chunks_exact(segment.end.slopes.len() / segment.end.values.len()).map(flat);
-                for ((state, slopes), next) in slopes.take(states).enumerate().zip(nodes.values.get(k + 1).into_iter().flatten()) {
+                let slopes =
+                    segment.end.slopes.chunks_exact(segment.end.slopes.len() / segment.end.values.len()).map(flat);
+                for ((state, slopes), next) in
+                    slopes.take(states).enumerate().zip(nodes.values.get(k + 1).into_iter().flatten())
+                {
                     let (row, weight) = (sweep.triangle.new_row(), GAP_WEIGHT * heaviest / nodes.scales[state]);
                     (row[0], row[1 + states + state]) = (weight * (segment.end.values[state] - next), -weight);
                     places.iter().zip(&slopes[1..]).for_each(|(&place, slope)| row[1 + place] = weight * slope);
@@ -203,7 +256,12 @@ impl<'a> Multiple<'a> {
         }
         triangle.finish();
         let finite = triangle.is_finite() && score.objective.is_finite();
-        finite.then_some(Linear { segments, sweeps, score, triangle, gap }).ok_or(Failure { cause: Cause::Unbounded, time: 0.0, row: 0, value: 0.0 })
+        finite.then_some(Linear { segments, sweeps, score, triangle, gap }).ok_or(Failure {
+            cause: Cause::Unbounded,
+            time: 0.0,
+            row: 0,
+            value: 0.0,
+        })
     }
 }
 
@@ -223,7 +281,13 @@ fn full_move(context: &Context, coordinates: &Coordinates, values: &[f64], linea
         let changes = sweep.substitute(&shared);
         for (segment, own) in segments.iter().zip(changes.chunks_exact(changes.len() / segments.len())) {
             let change = [own, &shared].concat();
-            size += segment.rows.triangles.iter().zip(&linear.score.weights).map(|(part, weight)| weight * effect(part, &change)).sum::<f64>();
+            size += segment
+                .rows
+                .triangles
+                .iter()
+                .zip(&linear.score.weights)
+                .map(|(part, weight)| weight * effect(part, &change))
+                .sum::<f64>();
         }
         nodes.push(changes);
     }
@@ -260,7 +324,9 @@ pub fn descend(
         }
         let outcome = shooter.linearise(&trial, &joints, (level, keep), Some((&linear, linear.gap < 0.1)));
         match outcome.map(|new| (full_move(context, &coordinates, &trial, &new), new)) {
-            Ok((after, new)) if after.size < (1.0 - share / 4.0) * next.size || after.size < 1.0 || new.gap < 0.3 * linear.gap => {
+            Ok((after, new))
+                if after.size < (1.0 - share / 4.0) * next.size || after.size < 1.0 || new.gap < 0.3 * linear.gap =>
+            {
                 path.push(Iterate { values: trial.clone(), sse: new.score.sse() });
                 (values, all, linear, next, share) = (trial, joints, new, after, (4.0 * share).min(1.0));
             }
@@ -279,8 +345,10 @@ pub fn descend(
     let Linear { segments, mut score, triangle, gap, .. } = linear;
     // With gaps still open the misfit is not the model's, and must not compete with other attempts'.
     score.objective += if gap > 1e3 * CLOSED { 1e12 } else { 0.0 };
-    let joined = |(experiment, (segments, nodes))| slopes::join(context, experiment, &score.weights, &coordinates.sizes(&values), segments, nodes);
+    let joined = |(experiment, (segments, nodes))| {
+        slopes::join(context, experiment, &score.weights, &coordinates.sizes(&values), segments, nodes)
+    };
     let series = keep.then(|| segments.into_iter().zip(&all).enumerate().map(joined).collect());
     let shot = Shot { values, level, score, triangle, trajectories: Vec::new(), series };
-    Ok((Descent { shot, ending, promise: next.size, beyond: next.values }, all))
+    Ok((Descent { shot, ending, beyond: next.values }, all))
 }

@@ -17,7 +17,14 @@ const PRIOR: f64 = 1e-9;
 /// to be fixed no more finely than this share of the standard errors, which leaves those as they are.
 const FINEST: f64 = 1e-4;
 
-pub fn join(context: &Context, experiment: usize, weights: &[f64], sizes: &[f64], segments: Vec<Segment>, nodes: &Nodes) -> Series {
+pub fn join(
+    context: &Context,
+    experiment: usize,
+    weights: &[f64],
+    sizes: &[f64],
+    segments: Vec<Segment>,
+    nodes: &Nodes,
+) -> Series {
     let unknowns = &context.settings[experiment].unknowns;
     let (states, count) = (nodes.scales.len(), unknowns.len());
     let mut basis = DMatrix::zeros(states + count, count);
@@ -30,7 +37,11 @@ pub fn join(context: &Context, experiment: usize, weights: &[f64], sizes: &[f64]
             let part = DMatrix::from_fn(states + count, states + count, |i, j| weight.sqrt() * part.row(i)[1 + j]);
             rows.rows_mut(count + group * (states + count), states + count).copy_from(&(part * &basis));
         }
-        let turn = rows.qr().r().solve_upper_triangular(&DMatrix::identity(count, count)).unwrap_or_else(|| DMatrix::identity(count, count));
+        let turn = rows
+            .qr()
+            .r()
+            .solve_upper_triangular(&DMatrix::identity(count, count))
+            .unwrap_or_else(|| DMatrix::identity(count, count));
         let packs = segment.end.slopes.len() / segment.end.values.len();
         let flow = DMatrix::from_fn(states, states + count, |i, j| flat(&segment.end.slopes[i * packs..])[1 + j]);
         let mut next = &basis * &turn;
@@ -45,11 +56,14 @@ pub fn join(context: &Context, experiment: usize, weights: &[f64], sizes: &[f64]
         maps.push(basis * &onwards);
     }
     let mut joined = Series::new(unknowns, context.readings.len(), context.compiled.watched, nodes.end + 1);
-    for (k, (series, map)) in segments.into_iter().filter_map(|segment| segment.series).zip(maps.iter().rev()).enumerate() {
+    for (k, (series, map)) in
+        segments.into_iter().filter_map(|segment| segment.series).zip(maps.iter().rev()).enumerate()
+    {
         let own = series.outputs;
         if k == 0 {
             joined.outputs.initial_state = own.initial_state;
-            joined.outputs.initial_slopes = own.initial_slopes.chunks_exact(states + count).flat_map(|row| &row[states..]).copied().collect();
+            joined.outputs.initial_slopes =
+                own.initial_slopes.chunks_exact(states + count).flat_map(|row| &row[states..]).copied().collect();
         }
         for (all, slopes) in joined.outputs.slopes.iter_mut().zip(own.slopes) {
             all.extend(map.tr_mul(&DMatrix::from_vec(states + count, slopes.len() / (states + count), slopes)).iter());

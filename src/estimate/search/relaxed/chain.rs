@@ -63,9 +63,13 @@ impl Trial {
 
     /// The sum of the trapezoidal rule's squared errors, each a twelfth of a third difference.
     pub fn roughness(&self, scales: &[f64], size: usize) -> f64 {
-        let error = |window: &[f64], k: usize| (window[3 * size + k] - 3.0 * (window[2 * size + k] - window[size + k]) - window[k]) / 12.0;
+        let error = |window: &[f64], k: usize| {
+            (window[3 * size + k] - 3.0 * (window[2 * size + k] - window[size + k]) - window[k]) / 12.0
+        };
         let windows = self.nodes.windows(4 * size).step_by(size);
-        windows.map(|window| scales.iter().enumerate().map(|(k, scale)| (error(window, k) / scale).powi(2)).sum::<f64>()).sum()
+        windows
+            .map(|window| scales.iter().enumerate().map(|(k, scale)| (error(window, k) / scale).powi(2)).sum::<f64>())
+            .sum()
     }
 
     /// The nodes with one more between each two.
@@ -99,8 +103,15 @@ impl Chain {
             Layout::TIME => drive.time(point.interval, point.elapsed),
             _ => drive.between(slot - 1, point.interval, drive.fraction(point.interval, point.elapsed)),
         };
-        let drive = (0..layout.unknown(0)).map(|number| points.iter().map(|point| slot(number, point)).collect()).collect();
-        Self { experiment, parts, points, drive, sweep: Sweep::new(layout.unknowns, context.settings[experiment].unknowns.len()) }
+        let drive =
+            (0..layout.unknown(0)).map(|number| points.iter().map(|point| slot(number, point)).collect()).collect();
+        Self {
+            experiment,
+            parts,
+            points,
+            drive,
+            sweep: Sweep::new(layout.unknowns, context.settings[experiment].unknowns.len()),
+        }
     }
 
     fn start(&self, context: &Context, tools: &mut Tools, values: &[f64]) -> Option<Checkpoint> {
@@ -116,11 +127,13 @@ impl Chain {
         let mut nodes = first.values.repeat(self.points.last()?.node + 1);
         for (state, output) in context.measured_by.iter().enumerate() {
             let Some(measured) = output.map(|output| &experiment.measured[output]) else { continue };
-            let reading = |point: &Point| Some((point.node, *measured.get(point.row?)?)).filter(|(_, reading)| !reading.is_nan());
+            let reading =
+                |point: &Point| Some((point.node, *measured.get(point.row?)?)).filter(|(_, reading)| !reading.is_nan());
             let mut last = (0, first.values[state]);
             for (node, reading) in self.points.iter().filter_map(reading) {
                 for k in last.0 + 1..=node {
-                    nodes[k * size + state] = last.1 + (reading - last.1) * (k - last.0) as f64 / (node - last.0) as f64;
+                    nodes[k * size + state] =
+                        last.1 + (reading - last.1) * (k - last.0) as f64 / (node - last.0) as f64;
                 }
                 last = if node > 0 { (node, reading) } else { last };
             }
@@ -144,9 +157,11 @@ impl Chain {
         }
         let mut results = vec![0.0; self.points.len() * width];
         let batch = DEPTH * LANES;
-        for (number, (points, results)) in self.points.chunks(batch).zip(results.chunks_mut(batch * width)).enumerate() {
+        for (number, (points, results)) in self.points.chunks(batch).zip(results.chunks_mut(batch * width)).enumerate()
+        {
             for (slot, values) in self.drive.iter().enumerate() {
-                flat_mut(tools.machine.slot_mut(slot))[..points.len()].copy_from_slice(&values[number * batch..][..points.len()]);
+                flat_mut(tools.machine.slot_mut(slot))[..points.len()]
+                    .copy_from_slice(&values[number * batch..][..points.len()]);
             }
             for unknown in 0..size {
                 let slot = flat_mut(tools.machine.slot_mut(layout.unknown(unknown)));
@@ -156,7 +171,9 @@ impl Chain {
             let slopes = equations.by_unknown.iter().chain(&equations.by_parameter).map(|entry| entry.register);
             for (place, register) in equations.values.iter().copied().chain(slopes).enumerate() {
                 // A point where the model is not finite, as under a root of a noisy reading, adds nothing.
-                let values = flat(tools.machine.register(register)).iter().map(|&value| if value.is_nan() { 0.0 } else { value });
+                let values = flat(tools.machine.register(register))
+                    .iter()
+                    .map(|&value| if value.is_nan() { 0.0 } else { value });
                 results[place..].iter_mut().step_by(width).zip(values).for_each(|(result, value)| *result = value);
             }
         }
@@ -168,19 +185,29 @@ impl Chain {
                 trial.sse += residual * residual;
             }
             if self.opens_link(number) {
-                (0..states).for_each(|state| trial.defects[state] += self.defect(&trial, number, state, (size, width)).powi(2));
+                (0..states).for_each(|state| {
+                    trial.defects[state] += self.defect(&trial, number, state, (size, width)).powi(2)
+                });
             }
             if self.closes_node(number) {
-                (states..size).for_each(|unknown| trial.defects[unknown] += trial.results[number * width + unknown].powi(2));
+                (states..size)
+                    .for_each(|unknown| trial.defects[unknown] += trial.results[number * width + unknown].powi(2));
             }
         }
         (trial.misfit + trial.defects.iter().sum::<f64>()).is_finite().then_some(trial)
     }
 
     /// The outputs that are measured at a point, with their residuals.
-    fn residuals<'r>(&self, context: &'r Context, outputs: &'r [f64], point: &Point) -> impl Iterator<Item = (usize, f64)> + use<'r> {
+    fn residuals<'r>(
+        &self,
+        context: &'r Context,
+        outputs: &'r [f64],
+        point: &Point,
+    ) -> impl Iterator<Item = (usize, f64)> + use<'r> {
         let (measured, row) = (&context.problem.experiments[self.experiment].measured, point.row);
-        let residual = move |(output, measured): (usize, &Vec<f64>)| Some((output, outputs[output] - measured.get(row?).filter(|y| !y.is_nan())?));
+        let residual = move |(output, measured): (usize, &Vec<f64>)| {
+            Some((output, outputs[output] - measured.get(row?).filter(|y| !y.is_nan())?))
+        };
         measured.iter().enumerate().filter_map(residual)
     }
 
@@ -197,12 +224,20 @@ impl Chain {
     }
 
     fn defect(&self, trial: &Trial, point: usize, state: usize, (size, width): (usize, usize)) -> f64 {
-        let (nodes, rates) = (&trial.nodes[self.points[point].node * size + state..], &trial.results[point * width + state..]);
+        let (nodes, rates) =
+            (&trial.nodes[self.points[point].node * size + state..], &trial.results[point * width + state..]);
         nodes[size] - nodes[0] - self.half_step(point) * (rates[0] + rates[width])
     }
 
     /// Weights that make each constraint's residual as heavy as a defect of that many scales.
-    pub fn constraint_weights(&self, context: &Context, tools: &Tools, trial: &Trial, scales: &[f64], weight: f64) -> Vec<f64> {
+    pub fn constraint_weights(
+        &self,
+        context: &Context,
+        tools: &Tools,
+        trial: &Trial,
+        scales: &[f64],
+        weight: f64,
+    ) -> Vec<f64> {
         let (layout, equations) = (context.system().layout, tools.equations);
         let mut sizes = vec![f64::MIN_POSITIVE.sqrt(); layout.unknowns];
         for (entry, slope) in equations.by_unknown.iter().zip(&trial.results[equations.values.len()..]) {
@@ -247,13 +282,16 @@ impl Chain {
             if !self.closes_node(number) {
                 continue;
             }
-            (states..size).zip(&weights.constraints).for_each(|(unknown, &weight)| add(unknown, results[unknown], weight));
+            (states..size)
+                .zip(&weights.constraints)
+                .for_each(|(unknown, &weight)| add(unknown, results[unknown], weight));
             for (unknown, scale) in weights.scales.iter().enumerate() {
                 sweep.triangle.new_row()[1 + unknown] = damping / scale;
             }
             for (state, &weight) in weights.defects.iter().enumerate().filter(|_| self.opens_link(number)) {
                 let (row, factor) = (sweep.triangle.new_row(), -weight * self.half_step(number));
-                (row[0], row[1 + state], row[1 + size + state]) = (weight * self.defect(trial, number, state, (size, width)), -weight, weight);
+                (row[0], row[1 + state], row[1 + size + state]) =
+                    (weight * self.defect(trial, number, state, (size, width)), -weight, weight);
                 for &(place, column, shift) in &slopes[state] {
                     row[column] += factor * results[place];
                     row[column + shift] += factor * results[width + place];
@@ -269,6 +307,11 @@ impl Chain {
     /// The nodes' values at each row.
     pub fn at_rows(&self, trial: &Trial) -> Vec<f64> {
         let size = trial.defects.len();
-        self.points.iter().filter(|point| point.row.is_some()).flat_map(|point| &trial.nodes[point.node * size..][..size]).copied().collect()
+        self.points
+            .iter()
+            .filter(|point| point.row.is_some())
+            .flat_map(|point| &trial.nodes[point.node * size..][..size])
+            .copied()
+            .collect()
     }
 }

@@ -49,7 +49,13 @@ struct Smoother<'a> {
     damping: f64,
 }
 
-pub fn relax(context: &Context, start: &[f64], tight: bool, path: &mut Vec<Iterate>, effort: &mut f64) -> Option<Smoothed> {
+pub fn relax(
+    context: &Context,
+    start: &[f64],
+    tight: bool,
+    path: &mut Vec<Iterate>,
+    effort: &mut f64,
+) -> Option<Smoothed> {
     let mut smoother = Smoother::new(context, start)?;
     let outcome = smoother.run(if tight { TIGHT } else { LOOSE }, path);
     *effort += smoother.tools.effort;
@@ -63,13 +69,15 @@ impl<'a> Smoother<'a> {
         let (system, model) = (context.system(), &context.problem.model);
         let outputs = output_expressions(context.problem);
         let equations = context.compiled.equations.get_or_init(|| {
-            let own = model.states.iter().map(|state| state.derivative).chain(model.algebraics.iter().map(|z| z.residual));
+            let own =
+                model.states.iter().map(|state| state.derivative).chain(model.algebraics.iter().map(|z| z.residual));
             system.observer(&own.chain(outputs.iter().copied()).collect::<Vec<Expr>>(), &[])
         });
         let machine = Machine::new(&equations.tape, chain::DEPTH, system.cpu);
         let mut tools = Tools { equations, machine, integrator: Integrator::new(system), effort: 0.0 };
         let shown = model.graph.symbols(&outputs);
-        let chains: Vec<Chain> = (0..context.settings.len()).map(|experiment| Chain::new(context, experiment, 2)).collect();
+        let chains: Vec<Chain> =
+            (0..context.settings.len()).map(|experiment| Chain::new(context, experiment, 2)).collect();
         let trials = chains.iter().map(|chain| chain.on_data(context, &mut tools, start)).collect::<Option<_>>()?;
         let coordinates = Coordinates::new(context, start, &[]);
         Some(Self {
@@ -117,9 +125,14 @@ impl<'a> Smoother<'a> {
             }
             let values = || self.trials.iter().flat_map(|trial| trial.nodes.iter().skip(unknown).step_by(size));
             let count = values().count() as f64;
-            let (mean, square) = (values().sum::<f64>() / count, values().map(|value| value * value).sum::<f64>() / count);
+            let (mean, square) =
+                (values().sum::<f64>() / count, values().map(|value| value * value).sum::<f64>() / count);
             let spread = (square - mean * mean).max(0.0).sqrt();
-            let own = if self.seen.get(unknown) == Some(&true) && spread > 1e-6 * mean.abs() { spread } else { square.sqrt() };
+            let own = if self.seen.get(unknown) == Some(&true) && spread > 1e-6 * mean.abs() {
+                spread
+            } else {
+                square.sqrt()
+            };
             if own > 0.0 { own } else { context.system().quantity(unknown).nominal.unwrap_or(1.0).abs() }
         };
         (0..size).map(scale).collect()
@@ -130,7 +143,13 @@ impl<'a> Smoother<'a> {
         let weight = |(scale, &seen): (&f64, &bool)| memory * parts / scale * if seen { 1.0 } else { hidden };
         let defects = scales.iter().zip(&self.seen).map(weight).collect();
         self.weights = Weights { defects, constraints: Vec::new(), scales };
-        self.weights.constraints = self.chains[0].constraint_weights(self.context, &self.tools, &self.trials[0], &self.weights.scales, memory * parts);
+        self.weights.constraints = self.chains[0].constraint_weights(
+            self.context,
+            &self.tools,
+            &self.trials[0],
+            &self.weights.scales,
+            memory * parts,
+        );
     }
 
     fn cost(&self, trials: &[Trial]) -> f64 {
@@ -171,7 +190,10 @@ impl<'a> Smoother<'a> {
         self.damping = self.damping.min(1e-4);
         let (mut cost, mut growth) = (self.cost(&self.trials), 4.0);
         for _ in 0..MOST_STEPS {
-            if self.context.progress.report("fitting", None).is_err() || self.tools.effort > MOST_EFFORT || !cost.is_finite() {
+            if self.context.progress.report("fitting", None).is_err()
+                || self.tools.effort > MOST_EFFORT
+                || !cost.is_finite()
+            {
                 return None;
             }
             let trials = std::mem::take(&mut self.trials);
@@ -193,7 +215,12 @@ impl<'a> Smoother<'a> {
                 Some(new) => {
                     (self.trials, self.values, cost, growth) = (new, values, new_cost, 4.0);
                     self.damping = (self.damping * (1.0 - (2.0 * ratio.min(1.0) - 1.0).powi(3)).max(0.1)).max(1e-12);
-                    if self.scales().iter().zip(&self.weights.scales).any(|(now, was)| !(0.5..2.0).contains(&(now / was))) {
+                    if self
+                        .scales()
+                        .iter()
+                        .zip(&self.weights.scales)
+                        .any(|(now, was)| !(0.5..2.0).contains(&(now / was)))
+                    {
                         self.weigh(memory, hidden);
                         cost = self.cost(&self.trials);
                     } else if little && ratio > 0.25 {
@@ -214,7 +241,11 @@ impl<'a> Smoother<'a> {
     /// Halves the parts if the trapezoidal rule's error would outweigh the cost at the next level.
     fn refine_mesh(&mut self, memory: f64, cost: f64) -> Option<()> {
         let parts = self.chains[0].parts;
-        let error: f64 = self.trials.iter().map(|trial| trial.roughness(&self.weights.scales[..self.seen.len()], self.weights.scales.len())).sum();
+        let error: f64 = self
+            .trials
+            .iter()
+            .map(|trial| trial.roughness(&self.weights.scales[..self.seen.len()], self.weights.scales.len()))
+            .sum();
         if parts < MOST_PARTS && memory * memory * parts as f64 * error > cost {
             for (experiment, (chain, trial)) in self.chains.iter_mut().zip(&mut self.trials).enumerate() {
                 *chain = Chain::new(self.context, experiment, 2 * parts);
