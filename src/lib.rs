@@ -66,6 +66,7 @@ pub mod graph;
 pub mod integrate;
 pub mod kernel;
 pub mod language;
+pub mod monitor;
 pub mod report;
 pub mod study;
 pub mod water;
@@ -76,4 +77,4 @@ pub use estimate::{
     Bound, Combination, Estimate, ExperimentFit, Fit, Origin, OutputFit, Series, Simulation, Standing, Trace,
     Validation,
 };
-pub use study::{Checked, Data, Fitted, Setting, Simulated, Study};
+pub use study::{Checked, Data, Diagnosed, Fitted, Setting, Simulated, Study};

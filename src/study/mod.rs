@@ -4,6 +4,7 @@
 //! and reads the data. Each task (`fit`, `simulate`, `check`) is a method of [`Study`] in a file of its own.
 
 mod check;
+mod diagnose;
 mod earlier;
 pub mod examples;
 mod fit;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use check::{Checked, CheckedFile};
+pub use diagnose::Diagnosed;
 pub use earlier::FORMAT;
 pub use fit::Fitted;
 pub use keys::{Data, KEYS, Keys};

@@ -1,0 +1,3 @@
+//! Sequential identification, diagnosis and forecasts.
+
+pub mod diagnose;

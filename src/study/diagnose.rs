@@ -1,0 +1,56 @@
+//! Diagnosing a study's record.
+
+use super::keys::covers;
+use super::{Setup, Study, load};
+use crate::base::{Error, Progress, Result};
+use crate::estimate::Search;
+use crate::monitor::diagnose::{Diagnosis, Question, diagnose};
+
+/// A diagnosis, and what made it.
+#[derive(Clone, Debug)]
+pub struct Diagnosed {
+    /// The study and its model.
+    pub setup: Setup,
+    /// The faults and the forecasts.
+    pub diagnosis: Diagnosis,
+}
+
+impl Study {
+    /// Calibrates `estimate` on the `baseline`, then says which of the parameters in `track` and of the sensors have
+    /// changed, and when each parameter in `limits` reaches its limit.
+    pub fn diagnose(&self, progress: &Progress) -> Result<Diagnosed> {
+        let keys = &self.keys;
+        let setup = self.compile(keys.shared.estimate.iter().chain(keys.tracked()).map(|named| named.name.as_str()))?;
+        match keys.data.len() {
+            0 => return Err(self.lacks("there are no data to diagnose").hint("name a file as `data` in the study")),
+            1 => {}
+            files => {
+                let error = self.lacks(&format!("a diagnosis takes one record, but `data` has {files}"));
+                return Err(error.hint("join the files of one plant, or diagnose each on its own"));
+            }
+        }
+        let Some(baseline) = &keys.baseline else {
+            let error = self.lacks("a diagnosis needs a `baseline`");
+            return Err(error.hint("give a stretch in which all was well, as in `baseline = [start, end]`"));
+        };
+        let name = |j: usize| setup.model.parameters[j].quantity.name.as_str();
+        let is_tracked = |j: &usize| keys.tracked().iter().any(|named| covers(&named.name, name(*j)));
+        let tracked: Vec<usize> = (0..setup.model.parameters.len()).filter(is_tracked).collect();
+        let mut limits: Vec<(usize, f64)> = Vec::new();
+        for limit in &keys.limits {
+            let covered: Vec<usize> = tracked.iter().copied().filter(|&j| covers(&limit.name, name(j))).collect();
+            if covered.is_empty() {
+                let error: Error = limit.error(format!("`{}` has a limit, but is not tracked", limit.name));
+                return Err(error.hint("add it to `track`").suggest(&limit.name, tracked.iter().map(|&j| name(j))));
+            }
+            limits.retain(|(j, _)| !covered.contains(j));
+            limits.extend(covered.into_iter().map(|j| (j, limit.value)));
+        }
+        let run = setup.runs(progress)?.swap_remove(0);
+        let baseline = load::resolve_stretch(&run.record, baseline)?;
+        let search = Search { method: keys.method, thorough: keys.thorough, screen: true };
+        let question = Question { baseline, tracked, limits, search };
+        let diagnosis = diagnose(setup.model.clone(), run, &setup.settings(), &question, progress);
+        Ok(Diagnosed { diagnosis: diagnosis.map_err(|error| keys.locate(error))?, setup })
+    }
+}
