@@ -40,6 +40,12 @@ Examples:
   greyfit simulate tank.mo --stop 600 --step 5 --set inflow=0.02
   greyfit simulate tank.mo inputs.csv --using fit.json")]
     Simulate(Task),
+    /// Say what changed since the baseline, since when, by how much, and when a limit is reached
+    #[command(after_help = "\
+Examples:
+  greyfit diagnose study.toml --report report.html
+  greyfit diagnose tanks.mo log.csv --estimate c1,c2 --track leak --baseline 0..86400 --limits leak=0.002")]
+    Diagnose(Task),
     /// Show what was understood of the model and the data, without fitting
     #[command(after_help = "\
 Examples:

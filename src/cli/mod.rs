@@ -47,6 +47,7 @@ fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Fit(task) => on_threads(&task, fit),
         Command::Simulate(task) => on_threads(&task, simulate),
+        Command::Diagnose(task) => on_threads(&task, diagnose),
         Command::Check(task) => on_threads(&task, check),
         Command::Example { name: None, .. } => print(&example::list()).map(|()| DONE),
         Command::Example { name: Some(name), dir } => print(&example::write(&name, dir.as_deref())?).map(|()| DONE),
@@ -99,6 +100,14 @@ fn simulate(task: &Task) -> Result<u8> {
     }
     tell(&text::warnings(&simulated.warnings));
     Ok(DONE)
+}
+
+fn diagnose(task: &Task) -> Result<u8> {
+    let study = task.study()?;
+    let files = Files::new(&task.output, &study)?;
+    let found = watched(|progress| study.diagnose(progress))?;
+    let printed = print(&if task.output.json { json::diagnosis(&found) } else { text::diagnosis(&found) });
+    files.write(|| html::diagnosis(&found), |out| csv::diagnosis(&found, out)).and(printed).map(|()| DONE)
 }
 
 fn check(task: &Task) -> Result<u8> {

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 
 use crate::data::Clock;
 use crate::estimate::{Origin, Series, Trace};
-use crate::study::{Fitted, Simulated};
+use crate::monitor::diagnose::Kind;
+use crate::study::{Diagnosed, Fitted, Simulated};
 
 /// The number in each row, NaN for none.
 pub(crate) type Values<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
@@ -62,6 +63,21 @@ pub fn fit(fitted: &Fitted, out: &mut dyn Write) -> io::Result<()> {
         blocks.push(block);
     }
     write(&blocks, out)
+}
+
+/// For each block of rows: the tracked parameters, the errors of faulty sensors, and the residuals before and after.
+pub fn diagnosis(Diagnosed { diagnosis: found, .. }: &Diagnosed, out: &mut dyn Write) -> io::Result<()> {
+    let (data, clock) = (found.origin.name.clone(), found.origin.clock.as_ref());
+    let mut block = Block { data, times: &found.times, clock, columns: Vec::new() };
+    for history in &found.histories {
+        let suffix = if history.kind == Kind::Sensor { "_error" } else { "" };
+        block.add(format!("{}{suffix}", history.name), &history.values);
+    }
+    for residual in &found.residuals {
+        block.add(format!("{}_residual_before", residual.name), &residual.before);
+        block.add(format!("{}_residual_after", residual.name), &residual.after);
+    }
+    write(&[block], out)
 }
 
 /// `time` and the outputs, then their bands if there are any.

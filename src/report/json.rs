@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::summary;
 use crate::estimate::{Bound, Estimate, ExperimentFit, Noise, Origin, OutputFit, Standing, Trace, Validation};
 use crate::language::{self, Initial, Parameter, Quantity, Role};
-use crate::study::{Checked, CheckedFile, FORMAT, Fitted, Setup, Simulated};
+use crate::monitor::diagnose::{Fault, Forecast};
+use crate::study::{Checked, CheckedFile, Diagnosed, FORMAT, Fitted, Setup, Simulated};
 
 /// The members that every document starts with, then those of `body`.
 pub(crate) fn document(setup: &Setup, body: Value) -> Value {
@@ -71,6 +72,51 @@ pub fn fit(fitted: &Fitted) -> String {
         "timing": { "setup_s": fitted.setup_s, "solve_s": fit.solve_s },
     });
     format!("{:#}\n", document(&fitted.setup, merged(answer, background)))
+}
+
+/// The result of a diagnosis.
+pub fn diagnosis(Diagnosed { setup, diagnosis: found }: &Diagnosed) -> String {
+    let fault = |fault: &Fault| {
+        let costs =
+            fault.costs.iter().map(|c| (&c.name, json!({ "change": c.change, "healthy": c.healthy, "unit": c.unit })));
+        json!({
+            "kind": fault.kind,
+            "name": fault.name,
+            "onset": fault.onset,
+            "detected": fault.detected,
+            "size": fault.size,
+            "std_error": fault.std_error,
+            "relative_size": fault.relative_size,
+            "unit": fault.unit,
+            "shape": fault.shape,
+            "gain": fault.gain,
+            "cleanings": fault.cleanings,
+            "ended": fault.ended,
+            "alternatives": fault.alternatives,
+            "cost": by_name(costs),
+        })
+    };
+    let forecast = |forecast: &Forecast| {
+        json!({
+            "limit": forecast.limit,
+            "crosses": forecast.crosses,
+            "interval": forecast.interval,
+            "value": forecast.value,
+            "trend": forecast.trend,
+            "since": forecast.since,
+            "level": forecast.level,
+        })
+    };
+    let unexplained = found.unexplained.iter().map(|u| json!({ "onset": u.onset, "candidates": u.candidates }));
+    let body = json!({
+        "faults": Value::from_iter(found.faults.iter().map(fault)),
+        "unexplained": Value::from_iter(unexplained),
+        "forecast": by_name(found.forecasts.iter().map(|one| (&one.name, forecast(one)))),
+        "warnings": found.warnings,
+        "baseline": found.baseline,
+        "calibration": estimates(found.calibration.as_ref().map_or(&[], |fit| &fit.parameters)),
+    });
+    format!("{:#}\n", document(setup, merged(body, origin(&found.origin))))
 }
 
 fn given(value: &language::Value) -> Value {

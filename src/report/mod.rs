@@ -4,6 +4,7 @@
 
 pub mod csv;
 mod file;
+pub mod findings;
 pub mod html;
 pub mod json;
 mod summary;

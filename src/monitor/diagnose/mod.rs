@@ -1,14 +1,45 @@
 //! What changed since the baseline, since when, by how much, and what comes next.
+//!
+//! `prepare` screens the record and calibrates the model on the baseline. `plant` runs it, and averages its residuals
+//! and its slopes by every possible fault in `blocks`. `healthy` says how far those means may stray with nothing
+//! wrong, as a `filter`. `explain` picks the cheapest set of steps and ramps among the `candidates`, and the model is
+//! run again about that history, which is quasilinearization once more. `findings` and `forecast` read the answer.
 
+mod blocks;
+mod candidates;
+mod causes;
+mod explain;
+mod filter;
+mod findings;
+mod forecast;
+mod healthy;
+mod plant;
+mod prepare;
 mod result;
+mod sensors;
 
 use std::sync::Arc;
 
 pub use result::{Cost, Diagnosis, Fault, Forecast, History, Kind, Residual, Shape, Trend, Unexplained};
 
-use crate::base::{Error, Progress, Result};
+use self::blocks::{Averages, Course};
+use self::candidates::Candidates;
+use self::causes::{CAUSE, Causes, LEAD};
+use self::findings::Findings;
+use self::forecast::Evidence;
+use self::healthy::{Healthy, Scatter};
+use self::plant::{Pass, Plant};
+use self::prepare::{Prepared, prepare};
+use crate::base::{ErrorKind, Progress, Result};
 use crate::estimate::{Run, Search, Settings};
 use crate::language::Model;
+
+/// The model is run about at most this many fault histories.
+const MOST_ROUNDS: usize = 6;
+/// A history has settled when it moves by less than this share of its weighted square.
+const SETTLED: f64 = 0.02;
+/// An input further than this many of its baseline's standard deviations from the mean is at a load not seen there.
+const UNSEEN: f64 = 5.0;
 
 /// What a diagnosis is asked.
 #[derive(Clone, Debug)]
@@ -24,6 +55,130 @@ pub struct Question {
 }
 
 /// Calibrates the model on the baseline, and explains what the rest of the record does differently.
-pub fn diagnose(_: Arc<Model>, _: Run, _: &Settings, _: &Question, _: &Progress) -> Result<Diagnosis> {
-    Err(Error::computation("diagnosis is not built yet"))
+pub fn diagnose(
+    model: Arc<Model>,
+    run: Run,
+    settings: &Settings,
+    question: &Question,
+    progress: &Progress,
+) -> Result<Diagnosis> {
+    let Prepared { mut plant, blocks, baseline, sizes, calibration, stuck, origin, mut warnings } =
+        prepare(model, run, settings, question, progress)?;
+    let mut pass = plant.pass(&blocks, baseline, &Course::default(), progress)?;
+    learn_noise(&mut plant, &pass);
+    let (plant, before) = (&plant, pass.averages.clone());
+    let causes = Causes::new(plant, &question.tracked, &before);
+    let healthy = Healthy { plant, sizes, baseline };
+    let (scatter, unsteady) = study_baseline(&healthy, &before, &causes);
+    warnings.extend(unsteady.iter().map(|name| {
+        format!("the baseline is not steady: it changes as if `{name}` did, so choose one that ends before that")
+    }));
+    warnings.extend(judge_coverage(plant, &before, baseline));
+    let onsets = if unsteady.is_some() { 1 } else { baseline }..blocks.len();
+
+    let mut about = Course::default();
+    let mut filter = healthy.filter(&before, blocks.len(), scatter, &about);
+    for _ in 0..MOST_ROUNDS {
+        let mut candidates = Candidates::new(&pass.averages, &filter, &causes, onsets.clone());
+        let best = candidates.explain(&Course::default());
+        let found = candidates.course(&best);
+        let [old, new] = [&about, &found].map(|course| filter.whiten(&pass.averages.effect(course)));
+        if found.signals() == about.signals() && (&new - old).norm_squared() <= LEAD + SETTLED * new.norm_squared() {
+            about = found;
+            break;
+        }
+        match plant.pass(&blocks, baseline, &found, progress) {
+            Ok(again) => (pass, about) = (again, found),
+            Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
+            Err(error) => {
+                warnings.push(format!("the sizes are rough, because with the faults in it {}", error.message));
+                break;
+            }
+        }
+        filter = healthy.filter(&pass.averages, blocks.len(), scatter, &about);
+    }
+
+    let mut candidates = Candidates::new(&pass.averages, &filter, &causes, onsets);
+    let best = candidates.explain(&about);
+    let best = candidates.without_false_starts(best);
+    let mut findings = Findings { plant, course: candidates.course(&best), candidates, best };
+    let (mut faults, unexplained) = findings.judge();
+    let evidence = Evidence { averages: &pass.averages, filter: &filter, course: &findings.course };
+    let is_about = |fault: &Fault, j: usize| fault.name == plant.parameters[j].quantity.name;
+    let forecast = |&(j, limit): &(usize, f64)| {
+        let fault = faults.iter().find(|fault| is_about(fault, j));
+        let since = fault.map(|fault| fault.cleanings.last().copied().unwrap_or(fault.onset));
+        evidence.forecast(j, &plant.parameters[j], limit, since)
+    };
+    let forecasts = question.limits.iter().map(forecast).collect();
+    for &j in &question.tracked {
+        if let Some(fault) = faults.iter_mut().find(|fault| is_about(fault, j) && fault.ended.is_none()) {
+            match plant.costs(&pass, &findings.course, j, progress) {
+                Ok(costs) => fault.costs = costs,
+                Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
+                Err(error) => warnings.push(format!("the cost of `{}` is unknown: {}", fault.name, error.message)),
+            }
+        }
+    }
+    faults.extend(stuck);
+    faults.sort_by(|a, b| a.onset.total_cmp(&b.onset));
+    Ok(Diagnosis {
+        faults,
+        unexplained,
+        forecasts,
+        warnings,
+        baseline: question.baseline,
+        calibration,
+        origin,
+        times: blocks.iter().map(|block| block.middle).collect(),
+        histories: findings.histories(),
+        residuals: findings.residuals(&before),
+    })
+}
+
+/// An output that moves fast looks noisier than it is, which its residuals show. None is better than the integrator.
+fn learn_noise(plant: &mut Plant, pass: &Pass) {
+    for (sensor, &residual) in plant.sensors[plant.inputs..].iter_mut().zip(&pass.noise) {
+        let least = (1e-3 * sensor.spread).max(1e-5 * sensor.mean.abs()).max(1e-100);
+        sensor.noise = sensor.noise.min(residual).max(least);
+    }
+}
+
+/// The baseline's scatter, and the cause that seems to move within it, if one does.
+///
+/// A trend passes for slow wander if the wander is fitted to it. So the likeliest trend is found under the usual
+/// scatter, and judged under the scatter that is left without it.
+fn study_baseline(healthy: &Healthy, averages: &Averages, causes: &Causes) -> (Scatter, Option<String>) {
+    let (end, none) = (healthy.baseline, Course::default());
+    let strongest = |scatter: Scatter| {
+        let filter = healthy.filter(averages, end, scatter, &none);
+        let all = Candidates::new(averages, &filter, causes, 1..end);
+        let score = |candidate: usize| all.pulls[candidate].powi(2) - causes.all[all.cause(candidate)].price;
+        let best = (0..all.pulls.len()).max_by(|&a, &b| score(a).total_cmp(&score(b)))?;
+        (score(best) > CAUSE / 2.0).then(|| (all.piece(best), all.pulls[best] * all.scales[best]))
+    };
+    let residuals = averages.residuals(end);
+    if let Some(trend) = strongest(Scatter::default()) {
+        let effect = averages.effect(&Course(vec![trend]));
+        let left: Vec<f64> = residuals.iter().zip(effect).map(|(residual, effect)| residual - effect).collect();
+        let scatter = healthy.fit(averages, &left);
+        if let Some((piece, _)) = strongest(scatter) {
+            return (scatter, Some(causes.name(causes.of(piece.signal))));
+        }
+    }
+    (healthy.fit(averages, &residuals), None)
+}
+
+/// Says so if the baseline has nothing after it, or has not seen the load of most of what follows.
+fn judge_coverage(plant: &Plant, averages: &Averages, baseline: usize) -> Option<String> {
+    let later = &averages.readings[baseline..];
+    if later.is_empty() {
+        return Some("there are no measurements after the baseline, so nothing was compared with it".into());
+    }
+    let is_unseen =
+        |c: &usize| 2 * later.iter().filter(|r| plant.sensors[*c].load(r[*c]).abs() > UNSEEN).count() > later.len();
+    let name = &plant.sensors[(0..plant.inputs).find(is_unseen)?].quantity.name;
+    Some(format!(
+        "the baseline is too short to cover the later range of `{name}`, so a fault must be larger to be seen"
+    ))
 }

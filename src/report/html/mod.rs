@@ -3,12 +3,14 @@
 //! `page` and `plot` are the building blocks, `sections` holds the parts that all reports share, and each kind of result
 //! has a file that puts them together.
 
+mod diagnosis;
 mod fit;
 mod page;
 mod plot;
 mod sections;
 mod simulation;
 
+pub use diagnosis::diagnosis;
 pub use fit::fit;
 pub use page::{Page, Tone};
 pub use plot::{Axis, Plot, Style};

@@ -1,9 +1,11 @@
 //! Results as text for a terminal.
 
 mod check;
+mod diagnosis;
 mod fit;
 
 pub use check::check;
+pub use diagnosis::diagnosis;
 pub use fit::{fit, verdict};
 
 use super::summary;
