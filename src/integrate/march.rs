@@ -15,6 +15,9 @@ const FOLLOWING_SLACK: f64 = 4.0;
 const WILD: f64 = 0.25;
 /// A switch is located to this share of the step in which it was found.
 const SWITCH_PRECISION: f64 = 1e-9;
+const TIMED_PRECISION: f64 = 1e-13;
+/// This many failures to evaluate the model, within a thousandth of an interval, mean that it has left its domain.
+const MOST_CREEPING: u32 = 400;
 /// This many switches in a row, with next to no time between them, are chatter.
 const CHATTER: u32 = 60;
 
@@ -68,7 +71,9 @@ struct March<'a, 's, 'r> {
     precision: Option<f64>,
     /// The time of the last switch, and how many came close together before it.
     crossed: (f64, u32),
-    /// States that the equations cannot take below zero.
+    /// When the present run of failures to evaluate the model began, and their number.
+ creeping: (f64, u32),
+/// States that the equations cannot take below zero.
     positive: Vec<usize>,
 }
 
@@ -130,7 +135,8 @@ impl<'s> Integrator<'s> {
             guided: true,
             precision: None,
             crossed: (f64::NEG_INFINITY, 0),
-            positive: Vec::new(),
+            creeping: (f64::NEG_INFINITY, 0),
+positive: Vec::new(),
         };
         let outcome = march.go();
         let (last, scales) = (march.last, march.scales);
@@ -286,7 +292,8 @@ impl March<'_, '_, '_> {
         let (share, switch, ends_outside) = first?;
         let resolution =
             4.0 * f64::EPSILON * (step.end + if self.system.reads_time { self.run.drive.times[0].abs() } else { 0.0 });
-        let precision = self.precision.map_or(SWITCH_PRECISION * step.length(), |missed| 4.0 * missed).max(resolution);
+        let aspired = if self.system.switches[switch].timed { TIMED_PRECISION } else { SWITCH_PRECISION };
+ let precision = self.precision.map_or(aspired * step.length(), |missed| 4.0 * missed).max(resolution);
         self.precision = Some(precision);
         // Aiming a little past the switch leaves the argument on its new side.
         let time = step.start + share * step.length();
@@ -331,7 +338,10 @@ impl March<'_, '_, '_> {
             *value = window.end_value(unknown, lane);
             window.values[(unknown + 1) * window.stages - 1].0[..count].iter().for_each(|&value| scale.cover(value));
         }
-        self.point.slopes.copy_from_slice(window.end_slopes(lane));
+        // A slope that has died away would otherwise end among the subnormal numbers, which are very slow.
+        for (kept, slopes) in self.point.slopes.iter_mut().zip(window.end_slopes(lane)) {
+            *kept = slopes.map(|slope| if slope.abs() < 1e-70 { 0.0 } else { slope });
+        }
         self.point.slopes.iter_mut().step_by(packs).for_each(|first| first.0[0] = 0.0);
         self.point.rates.iter_mut().zip(&window.rates).for_each(|(rate, pack)| *rate = pack.0[lane]);
         for (argument, &register) in self.point.arguments.iter_mut().zip(&self.system.arguments.values) {
@@ -445,6 +455,13 @@ impl March<'_, '_, '_> {
         }
         if step.length() == 0.0 {
             return self.jump(step);
+        }
+        if let Some(unknown) = not_finite {
+            let near = step.start - self.creeping.0 < 1e-3 * self.interval_length(&step);
+            self.creeping = if near { (self.creeping.0, self.creeping.1 + 1) } else { (step.start, 0) };
+            if self.creeping.1 > MOST_CREEPING {
+                return Err(Cause::NotFinite(unknown));
+            }
         }
         if not_finite.is_some() && self.clip_negatives() {
             return Ok(());

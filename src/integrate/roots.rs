@@ -67,7 +67,7 @@ impl<'s> Roots<'s> {
         }
         self.evaluate(slots);
         // At a singular root the slopes do not exist, and zero stands in.
-        if self.factor(0.0).is_err() {
+        if self.factor_newton().is_err() {
             return;
         }
         for pack in 0..packs {
@@ -137,6 +137,11 @@ impl<'s> Roots<'s> {
         Ok(())
     }
 
+    /// Where any value of a state is steady, as in standing water, the slightest rate keeps it at its guess.
+    fn factor_newton(&mut self) -> Result<(), usize> {
+        self.factor(0.0).or_else(|row| if self.square.steady.is_empty() { Err(row) } else { self.factor(1e-14) })
+    }
+
     fn divide(&self, right: &[[Pack; 1]]) -> Vec<[Pack; 1]> {
         let mut solution = vec![[Pack::ZERO]; right.len()];
         if let Some(factors) = &self.factors {
@@ -171,7 +176,7 @@ impl<'s> Roots<'s> {
             if self.is_exact(slots) {
                 return Ok(());
             }
-            self.factor(0.0).map_err(|row| Cause::NoSolution(unknowns[row]))?;
+            self.factor_newton().map_err(|row| Cause::NoSolution(unknowns[row]))?;
             let (values, step) = (self.read(slots), self.correction());
             for k in 0..step.len() {
                 self.sizes[k] = values[k].abs().max((values[k] + step[k]).abs()).max(1e-3 * first[k].abs());

@@ -281,6 +281,13 @@ impl<'s> Window<'s> {
     /// Solves the steps in `lanes` for one pack of columns; pack 0 holds Newton's correction too. `start` has the
     /// slopes at the start of the window.
     pub fn sweep(&mut self, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
+        let packs = self.forcings.len();
+        let idle = |start: &[Pack]| start.iter().skip(pack).step_by(packs).all(|slopes| *slopes == Pack::ZERO);
+        if pack > 0 && lanes.start == 0 && self.forcings[pack].is_empty() && idle(start) {
+            // Slopes by the initial state that have died away stay zero.
+            self.ends.iter_mut().skip(pack).step_by(packs).for_each(|slopes| *slopes = Pack::ZERO);
+            return self.solution.fill(Pack::ZERO);
+        }
         with_stages!(self.sweep_stages(lanes, pack, start));
     }
 

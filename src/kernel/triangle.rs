@@ -19,6 +19,8 @@ pub struct Triangle {
     /// Row k is zero before column k.
     rows: Vec<Pack>,
     waiting: Vec<Pack>,
+    /// The packs of `waiting` that are zero in the leading columns already.
+    settled: usize,
     /// The part of |r|² that no δ can remove.
     remainder: f64,
 }
@@ -27,13 +29,13 @@ impl Triangle {
     pub fn new(columns: usize) -> Self {
         let stride = packs_for(columns + 1);
         let rows = vec![Pack::ZERO; columns * stride];
-        Self { cpu: Cpu::default(), columns, stride, rows, waiting: Vec::new(), remainder: 0.0 }
+        Self { cpu: Cpu::default(), columns, stride, rows, waiting: Vec::new(), settled: 0, remainder: 0.0 }
     }
 
     pub fn clear(&mut self) {
         self.rows.fill(Pack::ZERO);
         self.waiting.clear();
-        self.remainder = 0.0;
+        (self.settled, self.remainder) = (0, 0.0);
     }
 
     /// Adds a row of zeros for the caller to fill: r, then J.
@@ -108,6 +110,16 @@ impl Triangle {
         });
         self.remainder += self.waiting.iter().step_by(self.stride).map(|row| row.0[0].powi(2)).sum::<f64>();
         self.waiting.clear();
+        self.settled = 0;
+    }
+
+    /// Completes the first `count` rows. What is left of the new rows waits for others, which is cheaper.
+    pub fn reduce_leading(&mut self, count: usize) {
+        let rows = &mut self.waiting[self.settled..];
+        dispatch!(self.cpu, |v| for column in 0..count {
+            reflect(v, &mut self.rows[column * self.stride..][..self.stride], rows, column + 1);
+        });
+        self.settled = self.waiting.len();
     }
 
     /// Row k of the triangle: r, then J.

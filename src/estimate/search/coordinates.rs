@@ -122,6 +122,11 @@ impl<'a> Coordinates<'a> {
         (0..a.len()).map(share).fold(0.0, f64::max)
     }
 
+    /// The largest change of any unknown between two points, as a share of its value or its expected size.
+    pub fn reach(&self, from: &[f64], to: &[f64]) -> f64 {
+        self.sizes(from).iter().zip(from.iter().zip(to)).map(|(size, (a, b))| (a - b).abs() / size).fold(0.0, f64::max)
+    }
+
     /// The distance between two points in the coordinates.
     pub fn separation(&self, a: &[f64], b: &[f64]) -> f64 {
         (0..a.len())

@@ -10,6 +10,10 @@ pub const LARGEST_RADIUS: f64 = 2.3;
 /// A step shorter than this keeps the last mesh, and one longer than `COLD_STEP` has no use for the last solution.
 const FOLLOWING_STEP: f64 = 0.25;
 const COLD_STEP: f64 = 1.5;
+/// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
+const SHORT_STEP: f64 = 0.05;
+/// A point is near the minimum if the full step promises less than this share of the cost.
+const NEAR: f64 = 0.2;
 /// Where no step gains, as on a kink, a point is a minimum if less than this is promised: a third of a standard error.
 const STUCK_PROMISE: f64 = 0.1;
 
@@ -17,6 +21,8 @@ const STUCK_PROMISE: f64 = 0.1;
 #[derive(Clone, Copy)]
 pub struct Goal<'a> {
     pub promise: f64,
+    /// A short step that promises less than this share of the cost need not be tried: the caller will take it.
+    pub leap: f64,
     pub passes: usize,
     pub effort: f64,
     /// Give up on slow progress while the fit is poor, since other attempts may do better.
@@ -39,8 +45,21 @@ pub enum Ending {
 pub struct Descent {
     pub shot: Shot,
     pub ending: Ending,
-    /// Where the full step from the end leads.
+    /// The decrease that the full step from the end promises, and where that step leads.
+    pub promise: f64,
     pub beyond: Vec<f64>,
+}
+
+impl Descent {
+    /// The best estimate of the minimum and of its objective: past the last point, if the step there is short.
+    pub fn outlook(&self, coordinates: &Coordinates) -> (Vec<f64>, f64) {
+        let Shot { values, score, .. } = &self.shot;
+        if self.ending == Ending::Converged && coordinates.reach(values, &self.beyond) < SHORT_STEP {
+            (self.beyond.clone(), score.objective - self.promise)
+        } else {
+            (values.clone(), score.objective)
+        }
+    }
 }
 
 pub fn start(shooter: &mut Shooter, values: &[f64], level: usize, budget: Option<usize>) -> Result<Shot, Failure> {
@@ -57,6 +76,9 @@ pub fn descend(
 ) -> Descent {
     let context = shooter.context;
     let (mut radius, mut rejections, mut rebased) = (1.0, 0, false);
+    // Near a minimum a valley may be straight in the plain unknowns (a sum) or in their logarithms (a product).
+    // Steps change from one to the other whenever they disappoint.
+    let mut straight = true;
     let (mut objectives, mut last_promise) = (vec![shot.score.objective], f64::INFINITY);
     loop {
         coordinates.adapt(&shot.values, &shot.triangle);
@@ -67,8 +89,10 @@ pub fn descend(
         let slow =
             objectives.len() > 5 && objectives[objectives.len() - 6] - shot.score.objective < 0.1 * context.count();
         let ending = if full.promise <= goal.promise + shot.score.floor
+            || (full.promise < goal.leap * cost && coordinates.reach(&shot.values, &beyond) < SHORT_STEP)
+            || (shot.level == 0 && !context.is_static() && rejections >= 2 && full.promise < 1.0)
             || (full.promise < noise && (rejections > 0 || full.promise >= last_promise))
-            || (rejections >= 4 && full.promise < STUCK_PROMISE + 100.0 * shot.score.floor)
+            || (rejections >= 5 && full.promise < STUCK_PROMISE + 100.0 * shot.score.floor)
         {
             Some(Ending::Converged)
         } else if goal.known.is_some_and(|known| {
@@ -84,14 +108,16 @@ pub fn descend(
             (objectives.len() > goal.passes || shooter.effort() > goal.effort).then_some(Ending::Exhausted)
         };
         if let Some(ending) = ending {
-            return Descent { shot, ending, beyond };
+            return Descent { shot, ending, promise: full.promise, beyond };
         }
-        let plain = if full.promise < 0.1 * cost { &full.pinned[..] } else { &[] };
-        let (step, trial) = coordinates.step(&shot.values, &shot.triangle, (radius, 0.0), plain);
+        let near = full.promise < NEAR * cost;
+        let plain: Vec<bool> = full.pinned.iter().map(|&pinned| near && (straight || pinned)).collect();
+        let (step, trial) = coordinates.step(&shot.values, &shot.triangle, (radius, 0.0), &plain);
+        let follow = step.length < FOLLOWING_STEP || (near && coordinates.reach(&shot.values, &trial) < FOLLOWING_STEP);
         let work = shot.trajectories.iter().map(|trajectory| trajectory.work).max().unwrap_or(0);
         let request = Request {
             level: shot.level,
-            from: (step.length < COLD_STEP).then_some((&shot.trajectories, step.length < FOLLOWING_STEP)),
+            from: (step.length < COLD_STEP || near).then_some((&shot.trajectories, follow)),
             ceiling: Some((&shot.score.weights, cost + noise)),
             budget: Some(3000 + 10 * work),
             series: goal.series,
@@ -106,6 +132,7 @@ pub fn descend(
                 } else {
                     (cost - new.score.cost(context, &shot.score.weights)) / step.promise
                 };
+                straight ^= near && ratio < 0.6;
                 if ratio < 0.25 {
                     radius = step.length / 2.0;
                 } else if ratio > 0.75 {
@@ -115,14 +142,19 @@ pub fn descend(
                 shooter.recycle(std::mem::replace(&mut shot, new));
                 (rejections, rebased, last_promise) = (0, false, full.promise);
             }
-            Err(Failure { cause: Cause::Cancelled, .. }) => return Descent { shot, ending: Ending::Cancelled, beyond },
+            Err(Failure { cause: Cause::Cancelled, .. }) => {
+                return Descent { shot, ending: Ending::Cancelled, promise: full.promise, beyond };
+            }
             _ if rejections > 0 && step.length < 0.01 && !rebased && context.system().layout.unknowns > 0 => {
                 // The fault may lie with this point's own run, whose Newton iterations were cut short.
                 let again = Request { from: Some((&shot.trajectories, true)), ceiling: None, ..request };
                 shot = shooter.shoot(&shot.values, again).unwrap_or(shot);
                 rebased = true;
             }
-            _ => (radius, rejections) = (step.length / 4.0, rejections + 1),
+            _ => {
+                straight ^= near;
+                (radius, rejections) = (step.length / if near && rejections == 0 { 1.5 } else { 4.0 }, rejections + 1);
+            }
         }
         objectives.push(shot.score.objective);
     }

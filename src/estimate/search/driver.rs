@@ -22,6 +22,8 @@ const TWINS: usize = 6;
 /// The effort after which no attempt is started, in about nanoseconds, and that up to which rounds are cheap.
 const MOST_EFFORT: f64 = 1.5e10;
 const CHEAP_EFFORT: f64 = 3e9;
+/// Below this effort there is time to have a fit confirmed by other attempts.
+const SLIGHT_EFFORT: f64 = 1e8;
 /// Above this many unknowns at a node the relaxed stage's dense sweep is dear, and it is tried last or not at all.
 const LARGE_MODEL: usize = 12;
 const HUGE_MODEL: usize = 100;
@@ -101,7 +103,11 @@ impl<'a> Driver<'a> {
             })
         };
         let cheap_regression = self.context.is_static() && self.effort < 10.0 * PARALLEL_EFFORT;
-        self.attempts == 1 && !cheap_regression && self.is_promising() && self.best().is_some_and(near)
+        // Guesses of zero say nothing of where the answer is.
+        let parameters = || self.context.problem.unknowns.iter().filter(|u| matches!(u.target, Target::Parameter(_)));
+        let blind = 2 * parameters().filter(|unknown| unknown.guess == 0.0).count() > parameters().count();
+        let trusted = !blind || self.best().is_some_and(|best| best.shot.score.is_white(self.context));
+        self.attempts == 1 && trusted && !cheap_regression && self.is_promising() && self.best().is_some_and(near)
     }
 
     pub fn is_promising(&self) -> bool {
@@ -120,7 +126,7 @@ impl<'a> Driver<'a> {
         let size = context.system().layout.unknowns;
         let stages = match size {
             _ if context.is_static() || size > HUGE_MODEL => &[Stage::Direct][..],
-            _ if context.measured_by.iter().all(Option::is_some) => &[Stage::Direct, Stage::Loose],
+            _ if self.sees_all() => &[Stage::Direct, Stage::Loose],
             _ => &[Stage::Direct, Stage::Loose, Stage::Tight],
         };
         let plan = |rounds: std::ops::Range<usize>| {
@@ -132,13 +138,14 @@ impl<'a> Driver<'a> {
         }
         self.make(&first[1..], |driver| !thorough && driver.is_convincing());
         for round in (ROUNDS..MOST_ROUNDS).step_by(2) {
-            if self.is_convincing() || self.effort > CHEAP_EFFORT || self.agreeing >= 12 {
+            if self.is_convincing() || self.effort > CHEAP_EFFORT || (self.agreeing >= 12 && self.effort > SLIGHT_EFFORT) {
                 break;
             }
             self.make(&plan(round..round + 2), Self::is_convincing);
         }
-        self.exhausted = !self.is_convincing() && !context.progress.is_cancelled();
-        let all_seen = context.measured_by.iter().all(Option::is_some);
+        let close = |best: &Candidate| best.shot.score.is_white(context) || best.shot.score.share(context) < 0.02;
+ self.exhausted = !self.is_convincing() && !self.best().is_some_and(close) && !context.progress.is_cancelled();
+        let all_seen = self.sees_all();
         if self
             .found
             .first()
@@ -150,10 +157,19 @@ impl<'a> Driver<'a> {
 
     fn is_convincing(&self) -> bool {
         self.best().is_some_and(|best| {
-            let share = best.shot.score.share(self.context);
-            let agreed = share < 0.02 || (share < 0.5 && self.agreeing >= 3);
-            best.shot.score.is_white(self.context) || (agreed && (self.agreeing >= 8 || !self.is_flat(&best.shot)))
+            let (share, hurried) = (best.shot.score.share(self.context), self.effort > SLIGHT_EFFORT);
+            let (agreed, flat) = (self.agreeing >= 3, self.is_flat(&best.shot));
+            if best.shot.score.is_white(self.context) {
+                // A hidden state can make up for a wrong parameter so well that the residuals do not show it.
+                hurried || agreed || self.sees_all()
+            } else {
+                ((share < 0.02 && hurried) || (share < 0.5 && agreed)) && (!flat || (hurried && self.agreeing >= 8))
+            }
         })
+    }
+
+    fn sees_all(&self) -> bool {
+        self.context.measured_by.iter().all(Option::is_some)
     }
 
     /// Whether some unknown has no effect there. Failures agree with each other on plateaus where a term is off.
@@ -275,7 +291,7 @@ impl<'a> Driver<'a> {
         // Of two equal minima, which are often one with its labels swapped, the user means the one nearer the guess.
         let from_guess = |candidate: &Candidate| self.coordinates.separation(&self.start, &candidate.shot.values);
         let wins = match (new.converged(), best.converged()) {
-            (true, true) if twin == Some(0) => false,
+            (true, true) if twin == Some(0) => gain > slack,
             (true, true) if equal => from_guess(&new) < from_guess(best) - 0.5 && !self.is_flat(&new.shot),
             (true, false) => equal || gain > 0.0,
             (false, true) => !equal && gain > 0.0,
@@ -332,11 +348,19 @@ fn attempt(
         let shot = direct::start(&mut shooter, &values, 0, Some(budget))?;
         path.push(Iterate { values, sse: shot.score.sse() });
         let mut coordinates = Coordinates::new(context, &shot.values, &shot.trajectories);
-        let (promise, passes) = if context.is_static() { (1e-6, 1000) } else { (1e-2, 60) };
-        let goal =
-            Goal { promise, passes, effort: MOST_EFFORT / 2.0, impatient: !context.is_static(), known, series: false };
-        let descent = direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path);
-        Ok(Candidate { shot: descent.shot, ending: descent.ending, path: Vec::new(), nodes: None, stage, round })
+        // The first attempt is often the only one, and then nothing is compared with it.
+        let leap = if round == 0 && stage == Stage::Direct { 0.03 } else { 0.5 / context.count() };
+        let (promise, leap, passes) = if context.is_static() { (1e-6, 0.0, 400) } else { (1e-2, leap, 60) };
+        let (effort, impatient) = (MOST_EFFORT / 2.0, !context.is_static());
+        let goal = Goal { promise, leap, passes, effort, impatient, known, series: false };
+        let mut descent = direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path);
+        (descent.shot.values, descent.shot.score.objective) = descent.outlook(&coordinates);
+        // With white residuals it is the search's coarse accuracy that stands in the way, and refinement decides.
+        let white = descent.ending != Ending::Cancelled
+            && descent.promise < 0.05 * context.count()
+            && descent.shot.score.is_white(context);
+        let ending = if white && descent.ending != Ending::Repeated { Ending::Converged } else { descent.ending };
+        Ok(Candidate { shot: descent.shot, ending, path: Vec::new(), nodes: None, stage, round })
     };
     let outcome = go();
     (outcome.map(|candidate| Candidate { path, ..candidate }), effort + shooter.effort())

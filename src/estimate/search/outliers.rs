@@ -46,20 +46,28 @@ fn neighbours(k: usize, count: usize) -> [usize; 2] {
     }
 }
 
-/// Readings that lie far outside their two neighbours, which agree with each other.
+/// Which of `count` values lie far outside their two neighbours, which agree with each other.
+fn spikes(count: usize, value: impl Fn(usize) -> f64) -> Vec<usize> {
+    let mut changes: Vec<f64> = (1..count).step_by(1 + count / 512).map(|k| (value(k) - value(k - 1)).abs()).collect();
+    let place = changes.len() * 3 / 4;
+    let usual = *changes.select_nth_unstable_by(place, f64::total_cmp).1;
+    let stands_out = |&k: &usize| {
+        let [a, b] = neighbours(k, count).map(&value);
+        let excess = (value(k) - a.max(b)).max(a.min(b) - value(k));
+        excess > 6.0 * usual && excess > 4.0 * (a - b).abs() && (usual > 0.0 || excess > 0.05 * a.abs())
+    };
+    (0..count).filter(stands_out).collect()
+}
+
+/// Spikes in the readings, but for those that come with a pulse in an input.
 pub fn suspects(problem: &Problem) -> Vec<Outlier> {
     gather(problem, |experiment, output, rows| {
-        let reading = |k: usize| problem.experiments[experiment].measured[output][rows[k]];
-        let mut changes: Vec<f64> =
-            (1..rows.len()).step_by(1 + rows.len() / 512).map(|k| (reading(k) - reading(k - 1)).abs()).collect();
-        let place = changes.len() * 3 / 4;
-        let usual = *changes.select_nth_unstable_by(place, f64::total_cmp).1;
-        let stands_out = |&k: &usize| {
-            let [a, b] = neighbours(k, rows.len()).map(reading);
-            let excess = (reading(k) - a.max(b)).max(a.min(b) - reading(k));
-            excess > 6.0 * usual && excess > 4.0 * (a - b).abs() && (usual > 0.0 || excess > 0.05 * a.abs())
-        };
-        let suspects: Vec<usize> = (0..rows.len()).filter(stands_out).collect();
+        let own = &problem.experiments[experiment];
+        let mut suspects = spikes(rows.len(), |k| own.measured[output][rows[k]]);
+        for input in own.drive.inputs.iter().filter(|input| input.len() > 2) {
+            let pulses = if suspects.is_empty() { Vec::new() } else { spikes(input.len(), |row| input[row]) };
+            suspects.retain(|&k| [rows[k], rows[k].saturating_sub(1)].iter().all(|row| pulses.binary_search(row).is_err()));
+        }
         if suspects.len() * 10 > rows.len() { Vec::new() } else { suspects }
     })
 }

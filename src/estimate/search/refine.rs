@@ -18,6 +18,8 @@ use crate::integrate::{Accuracy, Cause, Failure, Trajectory};
 const SETTLED_PROMISE: f64 = 0.25;
 /// and changes the sum of squares by less than this share.
 const SETTLED_COST: f64 = 2e-3;
+/// A last step that moves no unknown by more than this share is taken along the slopes.
+const SLIGHT_STEP: f64 = 2e-3;
 const FINEST: usize = Accuracy::LADDER.len() - 1;
 
 /// Where refinement starts.
@@ -61,98 +63,103 @@ pub fn refine(context: &Context, rough: Rough) -> Result<(Optimum, Descent)> {
     Ok((optimum, descent))
 }
 
+/// The state of the climb from level to level.
+struct Climb<'a> {
+    context: &'a Context<'a>,
+    shooter: Shooter<'a>,
+    coordinates: Coordinates<'a>,
+    rough: Rough,
+    /// What the step that led here promised.
+    promised: f64,
+}
+
 fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Vec<Nodes>>)> {
-    let Rough { mut values, mut trajectories, mut objective, mut nodes, mut path } = rough;
-    let explain = |failure: Failure| failure.explain(context.system());
-    let mut shooter = Shooter::new(context);
-    let mut coordinates = Coordinates::new(context, &values, &trajectories);
-    let mut level = if context.is_static() { FINEST } else { usize::from(objective.is_some()) };
-    let (promise, passes) = if context.is_static() { (1e-13, 2000) } else { (1e-4, 200) };
-    let mut effort = 0.0;
+    let coordinates = Coordinates::new(context, &rough.values, &rough.trajectories);
+    let mut level = if context.is_static() { FINEST } else { usize::from(rough.objective.is_some()) };
+    let mut climb = Climb { context, shooter: Shooter::new(context), coordinates, rough, promised: 0.0 };
     let mut descent = loop {
-        let last = level > 0;
-        let goal = Goal {
-            promise: if last { promise } else { 1e-2 },
-            passes,
-            effort: f64::MAX,
-            impatient: false,
-            known: None,
-            series: last,
-        };
-        let mut descend = || -> std::result::Result<(Descent, bool), Failure> {
-            if let Some(joints) = nodes.clone() {
-                let before = path.len();
-                let (descent, joints) =
-                    exact::descend(context, &values, joints, (level, goal.promise, last), &mut path, &mut effort)?;
-                nodes = Some(joints);
-                return Ok((descent, path.len() <= before + 1));
-            }
-            let request =
-                Request { level, from: Some((&trajectories, false)), ceiling: None, budget: None, series: last };
-            let shot = shooter.shoot(&values, request)?;
-            trajectories = Vec::new();
-            if path.is_empty() {
-                path.push(Iterate { values: values.clone(), sse: shot.score.sse() });
-            }
-            let (full, beyond) = coordinates.full_step(&shot.values, &shot.triangle);
-            let settled = full.promise < SETTLED_PROMISE;
-            // So short a step is taken along the slopes, with no further run.
-            if last && settled && !context.is_static() && coordinates.distance(&values, &beyond) < 1e-3 {
-                return Ok((Descent { shot, ending: Ending::Converged, beyond }, true));
-            }
-            Ok((direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path), settled))
-        };
-        let (mut descent, settled) = match descend() {
+        let (mut descent, first_promise) = match climb.descend(level) {
             Ok((descent, _)) if descent.ending == Ending::Cancelled && descent.shot.series.is_none() => {
-                values = descent.shot.values;
-                break interrupted(context, &values, nodes.clone())?;
+                break interrupted(context, &descent.shot.values, climb.rough.nodes.clone())?;
             }
-            Err(Failure { cause: Cause::Cancelled, .. }) => break interrupted(context, &values, nodes.clone())?,
-            outcome => outcome.map_err(explain)?,
+            Err(Failure { cause: Cause::Cancelled, .. }) => {
+                break interrupted(context, &climb.rough.values, climb.rough.nodes.clone())?;
+            }
+            outcome => outcome.map_err(|failure| failure.explain(context.system()))?,
         };
-        let score = &descent.shot.score;
-        let steady = objective
-            .is_some_and(|before| (before - score.objective).abs() < SETTLED_COST * context.count() + SETTLED_PROMISE);
-        let failed = descent.ending == Ending::Cancelled || (descent.ending != Ending::Converged && level >= 2);
-        if last && (level == FINEST || failed || (settled && steady && descent.ending == Ending::Converged)) {
+        let (values, objective) = descent.outlook(&climb.coordinates);
+        let steady = |before: f64| (before - objective).abs() < SETTLED_COST * context.count() + SETTLED_PROMISE;
+        let floor = descent.shot.score.floor;
+        let settled = first_promise < SETTLED_PROMISE + floor
+            && (climb.rough.objective.is_some_and(steady) || floor > 0.5 * context.count());
+        let done = match descent.ending {
+            Ending::Converged => settled || level == FINEST,
+            Ending::Cancelled => true,
+            _ => level >= 2,
+        };
+        if level > 0 && done {
             break descent;
         }
-        (objective, level) = (Some(score.objective), level + 1);
-        values = if descent.ending == Ending::Converged
-            && nodes.is_none()
-            && coordinates.distance(&descent.shot.values, &descent.beyond) < 1e-2
-        {
-            descent.beyond
-        } else {
-            descent.shot.values
-        };
-        trajectories = std::mem::take(&mut descent.shot.trajectories);
+        climb.rough.values = if climb.rough.nodes.is_none() { values } else { descent.shot.values };
+        climb.rough.trajectories = std::mem::take(&mut descent.shot.trajectories);
+        (climb.rough.objective, climb.promised, level) = (Some(objective), descent.promise, level + 1);
     };
     let mut series: Vec<Series> = descent.shot.series.take().unwrap_or_default();
     let mut values = descent.shot.values.clone();
-    if descent.ending == Ending::Converged
-        && nodes.is_none()
-        && coordinates.distance(&values, &descent.beyond) < 1e-3
-        && !context.is_static()
-    {
+    if descent.ending == Ending::Converged && climb.is_slight(&values, &descent.beyond) {
         let change: Vec<f64> = descent.beyond.iter().zip(&values).map(|(to, from)| to - from).collect();
         series.iter_mut().for_each(|series| series.shift(&change));
         values.clone_from(&descent.beyond);
     }
-    let (outputs, watched) = series.into_iter().map(|series| (series.outputs, series.watched)).unzip();
-    let optimum = Optimum {
-        values,
-        failure: failure(context, &descent),
-        iterations: path.len().saturating_sub(1),
-        path,
-        route: String::new(),
-        exhausted: false,
-        other_minima: Vec::new(),
-        outliers: Vec::new(),
-        outputs,
-        watched,
-    };
-    Ok((optimum, descent, nodes))
+    let Rough { path, nodes, .. } = climb.rough;
+    Ok((Optimum::new(values, failure(context, &descent), path, series), descent, nodes))
+}
+
+impl Climb<'_> {
+    /// Whether a step is so short that the outputs can be moved along their slopes, with no further run.
+    fn is_slight(&self, from: &[f64], to: &[f64]) -> bool {
+        self.rough.nodes.is_none() && !self.context.is_static() && self.coordinates.distance(from, to) < SLIGHT_STEP
+    }
+
+    /// The descent at one level, and what its first step promised.
+    fn descend(&mut self, level: usize) -> std::result::Result<(Descent, f64), Failure> {
+        let (context, series) = (self.context, level > 0);
+        let (promise, passes) =
+            if context.is_static() { (1e-13, 2000) } else { (if series { 1e-4 } else { 1e-2 }, 200) };
+        let Rough { values, trajectories, nodes, path, .. } = &mut self.rough;
+        if let Some(joints) = nodes.clone() {
+            let (descent, joints) = exact::descend(context, values, joints, (level, promise, series), path, &mut 0.0)?;
+            let change: Vec<f64> = descent.shot.values.iter().zip(&*values).map(|(to, from)| to - from).collect();
+            *nodes = Some(joints);
+            let moved = super::step::effect(&descent.shot.triangle, &change);
+            return Ok((descent, moved));
+        }
+        // More stages on the same steps are an independent check. The finer levels need steps of their own.
+        let from = Some((&trajectories[..], level == 1 || level == 2));
+        let shot = self.shooter.shoot(values, Request { level, from, ceiling: None, budget: None, series })?;
+        *trajectories = Vec::new();
+        if path.last().is_none_or(|last| last.values != *values) {
+            path.push(Iterate { values: values.clone(), sse: shot.score.sse() });
+        }
+        let (full, beyond) = self.coordinates.full_step(&shot.values, &shot.triangle);
+        // Promises fall at least geometrically, so the one after this step is at most this one's square over the last.
+        let next_promise = full.promise * (full.promise / self.promised).min(1.0);
+        if series
+            && full.promise < SETTLED_PROMISE
+            && next_promise < 10.0 * promise
+            && self.is_slight(&shot.values, &beyond)
+        {
+            return Ok((Descent { shot, ending: Ending::Converged, promise: full.promise, beyond }, full.promise));
+        }
+        // A level that is certain not to be the last leaves its last step to the next.
+        let leap = match level {
+            0 => 0.2,
+            1 if full.promise >= SETTLED_PROMISE + shot.score.floor => 0.002,
+            _ => 0.0,
+        };
+        let goal = Goal { promise, leap, passes, effort: f64::MAX, impatient: false, known: None, series };
+        Ok((direct::descend(&mut self.shooter, shot, &mut self.coordinates, goal, &mut self.rough.path), full.promise))
+    }
 }
 
 /// An interrupted search still shows its best point, which takes one run that cannot be cancelled.
@@ -166,7 +173,7 @@ fn interrupted(context: &Context, values: &[f64], nodes: Option<Vec<Nodes>>) -> 
             .shoot(values, Request { level: 0, from: None, ceiling: None, budget: None, series: true }),
     };
     let shot = shot.map_err(|failure| failure.explain(context.system()))?;
-    Ok(Descent { shot, ending: Ending::Cancelled, beyond: values.to_vec() })
+    Ok(Descent { shot, ending: Ending::Cancelled, promise: 0.0, beyond: values.to_vec() })
 }
 
 fn failure(context: &Context, descent: &Descent) -> Option<String> {

@@ -84,3 +84,18 @@ pub struct Optimum {
     /// The expressions that [`super::search`] was asked to watch: `watched[experiment][expression][row]`.
     pub watched: Vec<Vec<Vec<f64>>>,
 }
+
+impl Optimum {
+    /// One that says nothing yet of the search around it.
+    pub(super) fn new(
+        values: Vec<f64>,
+        failure: Option<String>,
+        path: Vec<Iterate>,
+        series: Vec<super::Series>,
+    ) -> Self {
+        let (outputs, watched) = series.into_iter().map(|series| (series.outputs, series.watched)).unzip();
+        let (route, other_minima, outliers, iterations) =
+            (String::new(), Vec::new(), Vec::new(), path.len().saturating_sub(1));
+        Self { values, failure, iterations, path, route, exhausted: false, other_minima, outliers, outputs, watched }
+    }
+}

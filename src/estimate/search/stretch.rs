@@ -14,7 +14,7 @@ const LONG: usize = 2000;
 const SHORTEST: usize = 192;
 const LONGEST: usize = 16_384;
 /// A stretch is informative if every output varies in it by this share of its whole spread.
-const INFORMATIVE: f64 = 0.25;
+const INFORMATIVE: f64 = 0.1;
 /// Another minimum is reported if its cost is within this factor.
 const NEARLY_AS_GOOD: f64 = 1.2;
 

@@ -4,6 +4,7 @@
 //! A triangle over (this node, the next, the shared unknowns) is carried along the chain. At each node its first rows
 //! are set aside, and at the end only rows over the shared unknowns are left. It is a square-root Kalman smoother.
 
+use super::evaluation::stack;
 use super::step::dot;
 use crate::kernel::Triangle;
 
@@ -27,9 +28,15 @@ impl Sweep {
 
     /// Moves on to the next node, once every row that involves this one has been added to the triangle.
     pub fn advance(&mut self) {
-        self.triangle.reduce();
+        self.triangle.reduce_leading(2 * self.size);
         (0..self.size).for_each(|k| self.kept.extend_from_slice(self.triangle.row(k)));
         self.triangle.advance(self.size);
+    }
+
+    /// After the last node: adds the rows over the shared unknowns to `total`, at these places.
+    pub fn finish(&mut self, total: &mut Triangle, places: &[usize]) {
+        self.triangle.reduce();
+        stack(total, &self.triangle, 2 * self.size, places, 1.0);
     }
 
     /// The change of every node's unknowns that goes with this change of the shared ones.

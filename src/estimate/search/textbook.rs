@@ -88,20 +88,7 @@ pub fn search(context: &Context) -> Result<Optimum> {
             return Ok(Optimum { iterations: path.len() - 1, path, route: ROUTE.into(), ..optimum });
         }
     };
-    let (outputs, watched) = series.into_iter().map(|series| (series.outputs, series.watched)).unzip();
-    let (other_minima, outliers, iterations) = (Vec::new(), Vec::new(), path.len() - 1);
-    Ok(Optimum {
-        values,
-        failure: Some(failure),
-        iterations,
-        path,
-        route: ROUTE.into(),
-        exhausted: false,
-        other_minima,
-        outliers,
-        outputs,
-        watched,
-    })
+    Ok(Optimum { route: ROUTE.into(), ..Optimum::new(values, Some(failure), path, series) })
 }
 
 const ROUTE: &str = "by textbook quasilinearization from a constant trajectory";

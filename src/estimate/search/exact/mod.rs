@@ -251,7 +251,7 @@ impl<'a> Multiple<'a> {
                 }
                 sweep.advance();
             }
-            stack(&mut triangle, &sweep.triangle, 2 * states, &setting.unknowns, 1.0);
+            sweep.finish(&mut triangle, &setting.unknowns);
             sweeps.push(sweep);
         }
         triangle.finish();
@@ -350,5 +350,5 @@ pub fn descend(
     };
     let series = keep.then(|| segments.into_iter().zip(&all).enumerate().map(joined).collect());
     let shot = Shot { values, level, score, triangle, trajectories: Vec::new(), series };
-    Ok((Descent { shot, ending, beyond: next.values }, all))
+    Ok((Descent { shot, ending, promise: next.size, beyond: next.values }, all))
 }

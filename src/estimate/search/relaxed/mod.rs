@@ -11,7 +11,7 @@ use super::Iterate;
 use super::context::{Context, output_expressions};
 use super::coordinates::Coordinates;
 use super::direct::LARGEST_RADIUS;
-use super::evaluation::stack;
+
 use crate::graph::{Expr, Symbol};
 use crate::integrate::Integrator;
 use crate::kernel::{Machine, Triangle};
@@ -106,10 +106,15 @@ impl<'a> Smoother<'a> {
         }
         loop {
             self.weigh(memory, hidden);
+            let before = self.values.clone();
             let cost = self.level(memory, hidden)?;
+            // Once the unknowns stay put as the model is imposed, the basin has been found.
+            let settled = memory > MEMORIES[1]
+                && self.coordinates.reach(&before, &self.values) < 0.03
+                && self.coordinates.distance(&before, &self.values) < 0.1;
             path.push(Iterate { values: self.values.clone(), sse: self.trials.iter().map(|trial| trial.sse).sum() });
             memory = if memory == MEMORIES[0] { MEMORIES[1] } else { 5.0 * memory };
-            if memory >= (longest as f64).max(MEMORIES[1] + 1.0) {
+            if settled || memory >= (longest as f64).max(MEMORIES[1] + 1.0) {
                 return Some(());
             }
             self.refine_mesh(memory, cost)?;
@@ -161,7 +166,7 @@ impl<'a> Smoother<'a> {
         let mut total = Triangle::new(self.values.len());
         for ((chain, trial), setting) in self.chains.iter_mut().zip(trials).zip(&self.context.settings) {
             chain.sweep(self.context, &mut self.tools, trial, &self.weights, self.damping);
-            stack(&mut total, &chain.sweep.triangle, 2 * self.weights.scales.len(), &setting.unknowns, 1.0);
+            chain.sweep.finish(&mut total, &setting.unknowns);
         }
         total.reduce();
         total
