@@ -1,0 +1,152 @@
+//! The default method: far guesses, awkward unknowns, glitches, and fits that cannot succeed.
+
+use serde_json::Value;
+
+use super::{assert_estimates, at, estimate, even, noisy, setup, table, value};
+use crate::folder::{Folder, assert_near, column};
+
+const SPRING: &str = "parameter Real c(min = 0) = 0.4, k(min = 0) = 9.04; output Real x(start = 1); Real v(start = 0);
+    equation der(x) = v; der(v) = -c*v - k*x;";
+const SPRING_TRUTH: [(&str, f64); 4] = [("c", 0.4), ("k", 9.04), ("x(0)", 1.0), ("v(0)", -0.2)];
+const FIT_SPRING: &str = "fit m.mo d.csv --estimate c,k";
+
+fn ringing(times: &[f64]) -> Vec<f64> {
+    at(times, |t| (-0.2 * t).exp() * (3.0 * t).cos())
+}
+
+#[test]
+fn an_oscillation_is_found_from_far_guesses_and_from_zero() {
+    let times = even(15.0, 150);
+    let folder = setup(SPRING, &[("time", &times), ("x", &ringing(&times))]);
+    for guess in ["c=0,k=0", "c=40,k=0.1", "c=0.004,k=900", "c=40,k=900,v=50", "c=0.004,k=0.1"] {
+        assert_estimates(&folder.json(&format!("{FIT_SPRING} --set {guess}")), &SPRING_TRUTH, 1e-4);
+    }
+}
+
+/// Lorenz's system over nine Lyapunov times, with noise on x, the only state that is measured.
+fn chaos() -> Folder {
+    let times = even(10.0, 400);
+    let body = "parameter Real s(min = 0) = 10, r(min = 0) = 28, b(min = 0) = 2.667;
+        output Real x(start = -5); Real y(start = -7), z(start = 20);
+        equation der(x) = s*(y - x); der(y) = x*(r - z) - y; der(z) = x*y - b*z;";
+    let folder = setup(body, &[("time", &times)]);
+    let x = noisy(&column(&folder.text("simulate m.mo d.csv"), "x"), 0.3);
+    folder.write("d.csv", table(&[("time", &times), ("x", &x)]));
+    folder
+}
+
+#[test]
+fn chaos_is_fitted_and_threads_do_not_change_the_answer() {
+    let folder = chaos();
+    let [one, two, five] = [1, 2, 5].map(|threads| {
+        let mut fit =
+            folder.json(&format!("fit m.mo d.csv --estimate s,r,b --set s=1,r=200,b=0.3 --threads {threads}"));
+        fit["timing"].take();
+        fit
+    });
+    assert_estimates(&one, &[("s", 10.0), ("r", 28.0), ("b", 2.667)], 0.03);
+    assert!(one == two && one == five);
+}
+
+#[test]
+fn a_guess_that_blows_up_is_left_behind() {
+    let times = even(4.0, 40);
+    let body = "parameter Real a = 30; output Real x(start = 1, fixed = true); equation der(x) = a*x^2;";
+    let folder = setup(body, &[("time", &times), ("x", &at(&times, |t| 1.0 / (1.0 - 0.2 * t)))]);
+    assert_estimates(&folder.json("fit m.mo d.csv --estimate a"), &[("a", 0.2)], 1e-5);
+}
+
+fn assert_switch_is_found_from(guesses: &[f64]) {
+    let times = even(10.0, 50);
+    let x = at(&times, |t| 1.0 - (3.7 - t).min(0.0).exp());
+    let body = "parameter Real on = 1; output Real x(start = 0, fixed = true);
+        equation der(x) = (if time > on then 1 else 0) - x;";
+    let folder = setup(body, &[("time", &times), ("x", &x)]);
+    for guess in guesses {
+        assert_estimates(&folder.json(&format!("fit m.mo d.csv --estimate on --set on={guess}")), &[("on", 3.7)], 1e-5);
+    }
+}
+
+#[test]
+fn a_parameter_that_is_only_in_a_condition_is_found() {
+    assert_switch_is_found_from(&[0.0, 0.5, 8.0]);
+}
+
+#[test]
+#[ignore = "the search stops on the plateau"]
+fn a_switching_time_is_found_from_beyond_the_record() {
+    assert_switch_is_found_from(&[40.0]);
+}
+
+#[test]
+fn an_estimate_leaves_a_bound_or_ends_on_it() {
+    let times = even(4.0, 40);
+    let body = |limits| format!("parameter Real k({limits}) = 1; output Real x(start = 2); equation der(x) = -k*x;");
+    let x = at(&times, |t| 2.0 * (-0.5 * t).exp());
+    let fit = |limits| setup(&body(limits), &[("time", &times), ("x", &x)]).json("fit m.mo d.csv --estimate k");
+    assert_estimates(&fit("max = 1"), &[("k", 0.5), ("x(0)", 2.0)], 1e-5);
+    let held = fit("min = 0.8");
+    assert_eq!((value(&held, "k"), &estimate(&held, "k")["at_bound"]), (0.8, &true.into()));
+    // With k held, x(0) is a linear regression.
+    let sum = |rate: f64| at(&times, |t| (-rate * t).exp()).iter().sum::<f64>();
+    assert_near(&value(&held, "x(0)"), 2.0 * sum(1.3) / sum(1.6), 1e-3);
+}
+
+#[test]
+fn experiments_share_parameters_and_keep_their_own_starts() {
+    let times = even(3.0, 15);
+    let from = |start: f64| at(&times, |t| start / (1.0 + 0.7 * start * t));
+    let body = "parameter Real a = 50; output Real x(start = 1); equation der(x) = -a*x^2;";
+    let folder = setup(body, &[("time", &times), ("x", &from(2.0))]);
+    folder.write("e.csv", table(&[("time", &times), ("x", &from(0.3))]));
+    let fit = folder.json("fit m.mo d.csv e.csv --estimate a");
+    assert_estimates(&fit, &[("a", 0.7), ("x(0)", 2.0)], 1e-5);
+    assert_near(&fit["experiments"][1]["initial_state"]["x"]["value"], 0.3, 1e-5);
+}
+
+#[test]
+fn glitches_are_left_out_as_if_their_cells_were_empty() {
+    let times = even(15.0, 150);
+    let clean = noisy(&ringing(&times), 0.02);
+    let fit = |x: &[f64]| {
+        let folder = setup(SPRING, &[("time", &times)]);
+        folder.write("d.csv", table(&[("time", &times), ("x", x)]).replace("NaN", ""));
+        folder.json(FIT_SPRING)
+    };
+    assert_eq!(fit(&clean)["measurements"], 151);
+    for glitches in [&[(70, -9999.0)][..], &[(0, 50.0)], &[(150, 1e30)], &[(20, 3.0), (100, -9999.0)]] {
+        let (mut spoilt, mut gapped) = (clean.clone(), clean.clone());
+        for &(row, reading) in glitches {
+            (spoilt[row], gapped[row]) = (reading, f64::NAN);
+        }
+        let (spoilt, gapped) = (fit(&spoilt), fit(&gapped));
+        assert_eq!(spoilt["measurements"], 151 - glitches.len(), "{glitches:?}");
+        assert!(!spoilt["left_out"].as_array().unwrap().is_empty());
+        assert_estimates(&spoilt, &["c", "k", "x(0)"].map(|name| (name, value(&gapped, name))), 2e-4);
+    }
+}
+
+#[test]
+#[ignore = "the reading is taken for a glitch"]
+fn a_spike_that_the_model_explains_is_kept() {
+    let times = even(99.0, 99);
+    let u = at(&times, |t| if t == 40.0 { 100.0 } else { 0.0 });
+    let y = noisy(&at(&times, |t| if t == 40.0 { 200.0 } else { 0.0 } + (-0.05 * t).exp()), 0.01);
+    let body = "parameter Real k = 0.1, gain = 1; input Real u; Real x(start = 1); output Real y;
+        equation der(x) = -k*x; y = x + gain*u;";
+    let fit = setup(body, &[("time", &times), ("u", &u), ("y", &y)]).json("fit m.mo d.csv --estimate k,gain");
+    assert_eq!(fit["measurements"], 100);
+    assert_estimates(&fit, &[("k", 0.05), ("gain", 2.0)], 0.02);
+}
+
+#[test]
+fn a_hopeless_fit_ends_with_a_verdict_that_says_so() {
+    let times = even(15.0, 60);
+    let body = "parameter Real k = 1, level = 1; output Real x(start = 1); equation der(x) = k*(level - x);";
+    for x in [noisy(&[2.0; 61], 1.0), vec![2.0; 61], at(&times, |t| (3.0 * t).sin())] {
+        let run = setup(body, &[("time", &times), ("x", &x)]).run("fit m.mo d.csv --estimate k,level --json");
+        let fit: Value = serde_json::from_str(&run.stdout).unwrap();
+        assert_eq!(run.code, i32::from(fit["converged"] == false));
+        assert!(run.code == 1 || !fit["warnings"].as_array().unwrap().is_empty(), "{fit}");
+    }
+}
