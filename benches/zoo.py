@@ -104,7 +104,7 @@ class Outcome:
         """Everything that tells the user to doubt the fit."""
         if not self.result:
             return self.message.splitlines()[:1]
-        return ([] if self.converged else [self.result["failure"]]) + self.result["warnings"]
+        return [*([] if self.converged else [self.result["failure"]]), *self.result["warnings"]]
 
     @property
     def likelihood(self) -> float:
