@@ -1,12 +1,17 @@
 //! Each unknown and each initial state, with its interval and its standing.
 
+use super::fit::outputs;
 use super::residuals::Residuals;
+use super::simulate;
 use super::uncertainty::{Spread, Uncertainty, Z95, student};
 use super::{Binding, Bound, Combination, Covariance, Estimate, Noise, Optimum, Problem, Scatter, Standing, Target};
+use crate::base::Progress;
 use crate::language::Quantity;
 
 /// An unknown whose interval holds 0 is weak if the others inflate its standard error this many times.
 const CONFOUNDED: f64 = 30.0;
+/// The relative step that tests a product.
+const STEP: f64 = 0.1;
 
 pub(super) struct Estimates<'a> {
     problem: &'a Problem,
@@ -114,9 +119,36 @@ impl<'a> Estimates<'a> {
         places.into_iter().map(|j| self.problem.unknowns[j].name.clone()).collect()
     }
 
-    pub fn combinations(&self, names: &[String]) -> Vec<Combination> {
+    pub fn combinations(&self, names: &[String], progress: &Progress) -> Vec<Combination> {
         let flagged = self.places(|j| self.unknowns[j].standing != Standing::Determined);
-        self.uncertainty.combinations(&flagged, names, &self.optimum.values, &self.sizes, self.knows_noise)
+        self.uncertainty.combinations(&flagged, names, &self.optimum.values, &self.sizes, self.knows_noise, |terms| {
+            self.product_changes_unseen(terms, progress).unwrap_or(false)
+        })
+    }
+
+    /// Whether a straight step along an undetermined direction changes a product, but not the outputs. Slopes alone
+    /// cannot tell a·b from a + b where a = b, which is where equal guesses end.
+    fn product_changes_unseen(&self, terms: &[(usize, f64)], progress: &Progress) -> Option<bool> {
+        let (values, first) = (&self.optimum.values, terms[0].0);
+        let reach =
+            |direction: &[f64]| terms.iter().map(|&(j, _)| (direction[j] / values[j]).abs()).fold(0.0, f64::max);
+        let direction =
+            self.uncertainty.undetermined().iter().max_by(|a, b| a[first].abs().total_cmp(&b[first].abs()))?;
+        let step = Some(STEP / reach(direction)).filter(|step| step.is_normal())?;
+        let along: Vec<f64> = values.iter().zip(direction).map(|(value, part)| value + step * part).collect();
+        let change: f64 = terms.iter().map(|&(j, exponent)| exponent * (along[j] / values[j]).ln()).sum();
+        if change.abs() < STEP * STEP / 10.0 {
+            return Some(false);
+        }
+        let mut alone = values.clone();
+        alone[first] *= 1.0 + STEP;
+        let e = self.optimum.outputs.iter().position(|fitted| fitted.columns.contains(&first))?;
+        let effect = |values: &[f64]| {
+            let moved = simulate(self.problem, e, values, &outputs(self.problem), progress).ok()?;
+            let pairs = moved.iter().flatten().zip(self.optimum.outputs[e].values.iter().flatten());
+            Some(pairs.map(|(moved, fitted)| (moved - fitted).abs()).sum::<f64>())
+        };
+        Some(effect(&along)? < STEP / 10.0 * effect(&alone)?)
     }
 
     pub fn correlations(&self) -> Vec<Vec<f64>> {

@@ -94,7 +94,7 @@ pub fn validate(binding: &Binding, fit: &Fit, run: Run, request: Request, progre
     Ok(Validation { experiment, outputs: checked.outputs, warnings })
 }
 
-fn outputs(problem: &Problem) -> Vec<Expr> {
+pub(super) fn outputs(problem: &Problem) -> Vec<Expr> {
     problem.outputs.iter().map(|output| problem.model.variables[output.variable].value).collect()
 }
 
@@ -114,9 +114,16 @@ fn solve(binding: &mut Binding, mut how: Search, progress: &Progress) -> Result<
         binding.check_size()?;
         return as_given(&binding.problem, &watch, progress);
     }
-    let mut optimum = search(&binding.problem, how, &watch, progress)?;
-    for _ in 0..MOST_REFITS {
-        if progress.is_cancelled() || binding.settle(&optimum.values, progress)? == 0 {
+    let rehearsal = binding.cautious().and_then(|problem| search(&problem, how, &watch, progress).ok());
+    let rehearsed = rehearsal.is_some();
+    let mut optimum = rehearsal.map_or_else(|| search(&binding.problem, how, &watch, progress), Ok)?;
+    for refit in 0..MOST_REFITS {
+        let partial = rehearsed && refit == 0;
+        if progress.is_cancelled() {
+            optimum.failure = optimum.failure.or_else(|| partial.then(|| Error::cancelled().message));
+            break;
+        }
+        if binding.settle(&optimum.values, progress)? == 0 && !partial {
             break;
         }
         binding.check_size()?;
@@ -210,7 +217,7 @@ fn conclude(binding: &Binding, optimum: &Optimum, request: Request, progress: &P
         correlations: estimates.correlations(),
         undetermined: estimates.named(Standing::Undetermined),
         weak: estimates.named(Standing::Weak),
-        combinations: estimates.combinations(&unknowns),
+        combinations: estimates.combinations(&unknowns, progress),
         other_minima: optimum.other_minima.clone(),
         path: optimum.path.clone(),
         covariance: estimates.covariance(&residuals),

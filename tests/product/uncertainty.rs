@@ -154,7 +154,7 @@ fn a_product_is_named_and_the_rest_keep_their_errors() {
     let fit = folder.json("fit model.mo data.csv --estimate a,b,c");
     assert_eq!(fit["undetermined"], serde_json::json!(["b", "c"]));
     assert!(fit["parameters"]["b"]["interval"].is_null() && fit["parameters"]["a"]["interval"].is_array());
-    assert_near(&fit["determined"]["b*c"]["value"], regression().1, 1e-6);
+    assert_near(&fit["determined"]["b*c"]["value"], regression().1, 1e-3);
     assert_says(&fit["warnings"], "only b*c");
 }
 

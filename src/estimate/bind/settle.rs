@@ -49,6 +49,23 @@ pub(super) fn stop(running: &[f64], measured: &mut [Vec<f64>], ledger: &mut Ledg
 }
 
 impl Binding {
+    /// The problem without the first half of the rows between each doubt and the next, if there are doubts. A fit to
+    /// unsettled measurements can make the model so fast that it seems to have settled at once.
+    pub(in crate::estimate) fn cautious(&self) -> Option<Problem> {
+        let doubtful =
+            !self.problem.model.states.is_empty() && self.ledgers.iter().any(|ledger| !ends(ledger).is_empty());
+        let mut problem = doubtful.then(|| self.problem.clone())?;
+        for (experiment, ledger) in problem.experiments.iter_mut().zip(&self.ledgers) {
+            let ends = ends(ledger);
+            for (k, &end) in ends.iter().enumerate() {
+                let next = ends.get(k + 1).map_or(ledger.origin.rows, |&next| next);
+                let rows = end..end + (end..next).filter(|&row| !ledger.aside[row]).count() / 2;
+                experiment.measured.iter_mut().for_each(|m| m.get_mut(rows.clone()).unwrap_or_default().fill(f64::NAN));
+            }
+        }
+        Some(problem)
+    }
+
     /// Leaves out the measurements that follow a shutdown or a long gap in an input, until the model has settled with
     /// the unknowns at `values`. Says how many more it left out; none is ever taken back.
     pub fn settle(&mut self, values: &[f64], progress: &Progress) -> Result<usize> {
@@ -83,6 +100,15 @@ impl Binding {
     }
 }
 
+/// The row after each doubt that does not last to the end, in order.
+fn ends(ledger: &Ledger) -> Vec<usize> {
+    let mut ends: Vec<usize> = ledger.doubts.iter().map(|doubt| doubt.rows().end).collect();
+    ends.retain(|&end| end < ledger.origin.rows);
+    ends.sort_unstable();
+    ends.dedup();
+    ends
+}
+
 /// For each output, the rows after each doubt that still feel it.
 fn unsettled(
     problem: &Problem,
@@ -93,9 +119,7 @@ fn unsettled(
 ) -> Result<Vec<(usize, Range<usize>)>> {
     let experiment = &problem.experiments[e];
     let rows = experiment.drive.times.len();
-    let mut ends: Vec<usize> = ledger.doubts.iter().map(|doubt| doubt.rows().end).filter(|&end| end < rows).collect();
-    ends.sort_unstable();
-    ends.dedup();
+    let ends = ends(ledger);
     // A gap may hold no row at all, so each doubt gets one of its own, just before the row that ends it.
     let place = |row: usize| row + ends.partition_point(|&end| end <= row);
     let (mut alone, values) = alone(problem, e, with_rows_before(&experiment.drive, &ends), values);

@@ -15,6 +15,7 @@ const NEAR: f64 = 0.02;
 impl Uncertainty {
     /// The determined functions of the `flagged` unknowns. `sizes` stand in for values that are 0.
     /// Where the size of the noise is not known, all is determined that is not null.
+    /// `refuted` says, of unknowns and their exponents, whether their product holds only near the estimate.
     pub fn combinations(
         &self,
         flagged: &[usize],
@@ -22,6 +23,7 @@ impl Uncertainty {
         values: &[f64],
         sizes: &[f64],
         knows_noise: bool,
+        refuted: impl Fn(&[(usize, f64)]) -> bool,
     ) -> Vec<Combination> {
         let (root, others) = (&self.factor.root, (0..values.len()).filter(|j| !flagged.contains(j)));
         let order: Vec<usize> = others.chain(flagged.iter().copied()).collect();
@@ -44,10 +46,11 @@ impl Uncertainty {
             if shown.len() < 2 {
                 continue;
             }
-            let product = product(&shown, names, values).and_then(|(formula, value, slopes)| {
-                let std_error = Some(self.spread(&slopes)?.honest).filter(|_| knows_noise);
-                (std_error < Some(value.abs() / 2.0)).then_some(Combination { formula, value, std_error })
-            });
+            let product =
+                product(&shown, names, values).filter(|_| !refuted(&shown)).and_then(|(formula, value, slopes)| {
+                    let std_error = Some(self.spread(&slopes)?.honest).filter(|_| knows_noise);
+                    (std_error < Some(value.abs() / 2.0)).then_some(Combination { formula, value, std_error })
+                });
             combinations.push(product.unwrap_or_else(|| {
                 let unit = shown[0].1 / scale(shown[0].0);
                 let slopes =

@@ -97,7 +97,7 @@ fn names_the_product_or_the_sum_that_is_determined() {
         let entry = |i: usize, j: usize| if j == 2 { 100.0 } else { 100.0 * slopes[j] * i as f64 };
         let uncertainty = noiseless(&DMatrix::from_fn(10, 3, entry));
         assert!(uncertainty.spread(&[(0, 1.0)]).is_none() && uncertainty.spread(&[(2, 1.0)]).is_some());
-        let found = uncertainty.combinations(&[0, 1], &names, &values, &values, true);
+        let found = uncertainty.combinations(&[0, 1], &names, &values, &values, true, |_| false);
         found.into_iter().map(|c| format!("{} = {:.3}", c.formula, c.value)).collect::<Vec<_>>()
     };
     assert_eq!(combinations([2.0, 3.0, 1.0], [3.0, 2.0]), ["a*b = 6.000"]);
