@@ -83,7 +83,9 @@ package Plates "The parts that both exchangers are made of"
       "by friction over the whole length, about 0.02 K for each bar";
   initial equation
     for k in 1:n loop
-      der(h[k]) = 0;
+      // With given films and both flows stopped, any common temperature is steady. A pull towards the inlet, a
+      // millionth as strong as that of the wall, picks the mean.
+      der(h[k]) = if film_correlation or noEvent(abs(m) > 0) then 0 else 1e-6*G[k]/(4.2e6*V/n)*(h[k] - h_in);
     end for;
   equation
     if centred then
@@ -122,15 +124,24 @@ package Plates "The parts that both exchangers are made of"
   model Stream "One side as a single state, halfway between its ports"
     extends Side(n = 1);
     Real NTU "UA over the flow's heat capacity rate";
-    Temperature T_out(start = T_in) "at the outlet port";
+    Temperature T_leaving(start = T_in) "water that goes out, by whichever port";
+    Temperature T_out = if noEvent(m > 0) then T_leaving else T_in "at the outlet port";
     Enthalpy h_out = Water.enthalpy(p_in - dp, T_out);
     input SI.ThermalConductance UA;
     input SI.TemperatureDifference dT "the other side less this one, on average";
   equation
-    h_mean[1] = (h_in + Water.enthalpy(p_in, T_out))/2;
+    h_mean[1] = (h_in + Water.enthalpy(p_in, T_leaving))/2;
     NTU = UA/(channels*g*Water.heatCapacity(p_in, h_mean[1]));
-    T_out = T_in + (if noEvent(m > 0.001) then NTU*dT else 0);
+    T_leaving = T_in + NTU*dT;
   end Stream;
+
+  function transmittance "U, through both films and the wall"
+    input Real R_films, R_wall;
+    output Real U;
+  algorithm
+    assert(R_films + R_wall > 0, "`fouling` is so far below zero that nothing resists the heat", AssertionLevel.error);
+    U := 1/(R_films + R_wall);
+  end transmittance;
 
   function xCothX "x/tanh(x), which is 1 at x = 0"
     input Real x;
@@ -172,7 +183,7 @@ package Plates "The parts that both exchangers are made of"
     output PressureLoss dp_hot "hot side's pressure loss";
     output PressureLoss dp_cold "cold side's pressure loss";
     output HeatFlow duty "heat through the wall, from the hot side to the cold";
-    Boolean running = m_hot > m_min and m_cold > m_min "measurements count only while this holds";
+    Boolean running = noEvent(m_hot > m_min and m_cold > m_min) "measurements count only while this holds";
   end Exchanger;
 end Plates;
 
@@ -191,7 +202,7 @@ protected
   Modelica.Units.SI.TemperatureDifference dT_mean(nominal = 10) "logarithmic mean temperature difference";
 equation
   UA = if noEvent(abs(m_hot) > 0.001 and abs(m_cold) > 0.001)
-    then area/(hot.R_film[1] + cold.R_film[1] + R_wall) else 0;
+    then area*Plates.transmittance(hot.R_film[1] + cold.R_film[1], R_wall) else 0;
   // The effectiveness-NTU formula, in a form that holds for equal heat capacity rates and with either flow reversed.
   dT_mean = (T_hot_in - T_cold_in)
     /(Plates.xCothX((sign(m_hot)*hot.NTU - sign(m_cold)*cold.NTU)/2) + (hot.NTU + cold.NTU)/2);
@@ -224,7 +235,8 @@ protected
   Plates.HeatFlow W[cells] "from hot cell k to the cold cell that it faces";
 equation
   for k in 1:cells loop
-    G[k] = hot.conducts*cold.conducts*area/cells/(hot.R_film[k] + cold.R_film[cells + 1 - k] + R_wall);
+    G[k] = hot.conducts*cold.conducts*area/cells
+      *Plates.transmittance(hot.R_film[k] + cold.R_film[cells + 1 - k], R_wall);
     W[k] = G[k]*(hot.T[k] - cold.T[cells + 1 - k]);
   end for;
   duty = sum(W);

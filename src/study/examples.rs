@@ -12,5 +12,39 @@ pub struct Example {
     pub commands: &'static [&'static str],
 }
 
+/// The files of these names in a folder of the gallery.
+macro_rules! gallery {
+    ($folder:literal: $($name:literal),+ $(; $other:expr)?) => {
+        &[$(($name, include_str!(concat!("../../gallery/", $folder, "/", $name)))),+ $(, $other)?]
+    };
+}
+
+const EXCHANGER_SOURCE: (&str, &str) = ("PlateExchanger.mo", include_str!("../../models/PlateExchanger.mo"));
+
 /// Every example, in the order in which to list them.
-pub const EXAMPLES: &[Example] = &[];
+pub const EXAMPLES: &[Example] = &[
+    Example {
+        name: "exchanger",
+        description: "fouling, friction and volumes of a plate exchanger, from a plant record",
+        files: gallery!("exchanger": "study.toml", "plant.csv"; EXCHANGER_SOURCE),
+        commands: &["greyfit fit study.toml"],
+    },
+    Example {
+        name: "datasheet",
+        description: "from an exchanger's rated point to a calibrated model, and on to its fouling",
+        files: gallery!("datasheet": "rated.toml", "rated.csv", "plant.toml", "plant.csv"),
+        commands: &["greyfit fit rated.toml --json > clean.json", "greyfit fit plant.toml --using clean.json"],
+    },
+    Example {
+        name: "tank",
+        description: "a small model of your own: a tank that fills and drains",
+        files: gallery!("tank": "study.toml", "Tank.mo", "level.csv"),
+        commands: &["greyfit check study.toml", "greyfit fit study.toml"],
+    },
+    Example {
+        name: "textbook",
+        description: "plain quasilinearization on two reactions, from a known and an unknown start",
+        files: gallery!("textbook": "known-start.toml", "unknown-start.toml", "Reactions.mo", "batch.csv"),
+        commands: &["greyfit fit known-start.toml", "greyfit fit unknown-start.toml"],
+    },
+];

@@ -3,6 +3,9 @@
 mod cli;
 mod data;
 mod engine;
+mod exchanger;
 mod folder;
+mod gallery;
 mod language;
 mod uncertainty;
+mod water;
