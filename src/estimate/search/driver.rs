@@ -138,13 +138,16 @@ impl<'a> Driver<'a> {
         }
         self.make(&first[1..], |driver| !thorough && driver.is_convincing());
         for round in (ROUNDS..MOST_ROUNDS).step_by(2) {
-            if self.is_convincing() || self.effort > CHEAP_EFFORT || (self.agreeing >= 12 && self.effort > SLIGHT_EFFORT) {
+            if self.is_convincing()
+                || self.effort > CHEAP_EFFORT
+                || (self.agreeing >= 12 && self.effort > SLIGHT_EFFORT)
+            {
                 break;
             }
             self.make(&plan(round..round + 2), Self::is_convincing);
         }
         let close = |best: &Candidate| best.shot.score.is_white(context) || best.shot.score.share(context) < 0.02;
- self.exhausted = !self.is_convincing() && !self.best().is_some_and(close) && !context.progress.is_cancelled();
+        self.exhausted = !self.is_convincing() && !self.best().is_some_and(close) && !context.progress.is_cancelled();
         let all_seen = self.sees_all();
         if self
             .found

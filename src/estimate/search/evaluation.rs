@@ -61,11 +61,7 @@ impl Rows {
 
     /// The sum of squares so far, with these squared weights on the groups.
     pub fn cost(&self, context: &Context, weights: &[f64]) -> f64 {
-        self.misfits
-            .iter()
-            .zip(&context.readings)
-            .map(|(misfit, readings)| weights[readings.group] * misfit.weighted)
-            .sum()
+        cost(context, &self.misfits, weights)
     }
 }
 
@@ -109,11 +105,7 @@ impl Score {
 
     /// The sum of squares with these squared weights on the groups.
     pub fn cost(&self, context: &Context, weights: &[f64]) -> f64 {
-        self.misfits
-            .iter()
-            .zip(&context.readings)
-            .map(|(misfit, readings)| weights[readings.group] * misfit.weighted)
-            .sum()
+        cost(context, &self.misfits, weights)
     }
 
     /// The rows of every experiment in one triangle over all unknowns, with these weights.
@@ -164,4 +156,8 @@ pub fn stack(total: &mut Triangle, part: &Triangle, skipped: usize, places: &[us
         places.iter().zip(&row[1 + skipped..]).for_each(|(&place, slope)| new[1 + place] = weight * slope);
     }
     total.add_remainder(weight * weight * part.remainder());
+}
+
+fn cost(context: &Context, misfits: &[Misfit], weights: &[f64]) -> f64 {
+    misfits.iter().zip(&context.readings).map(|(misfit, readings)| weights[readings.group] * misfit.weighted).sum()
 }

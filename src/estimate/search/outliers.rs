@@ -66,7 +66,8 @@ pub fn suspects(problem: &Problem) -> Vec<Outlier> {
         let mut suspects = spikes(rows.len(), |k| own.measured[output][rows[k]]);
         for input in own.drive.inputs.iter().filter(|input| input.len() > 2) {
             let pulses = if suspects.is_empty() { Vec::new() } else { spikes(input.len(), |row| input[row]) };
-            suspects.retain(|&k| [rows[k], rows[k].saturating_sub(1)].iter().all(|row| pulses.binary_search(row).is_err()));
+            suspects
+                .retain(|&k| [rows[k], rows[k].saturating_sub(1)].iter().all(|row| pulses.binary_search(row).is_err()));
         }
         if suspects.len() * 10 > rows.len() { Vec::new() } else { suspects }
     })

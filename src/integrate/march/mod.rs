@@ -1,25 +1,19 @@
 //! The integration itself: which steps of the window to keep, and what to do about the first that cannot be kept.
 
+mod crossing;
+mod recovery;
+
 use super::plan::{Planner, Step};
 use super::point::Point;
 use super::scales::Scale;
-use super::scheme::{Interpolant, MOST_STAGES};
-use super::switches::Course;
 use super::window::Window;
 use super::{Cause, Checkpoint, Failure, Readout, Run, Sink, System, Trajectory};
-use crate::kernel::{LANES, Pack};
+use crate::kernel::LANES;
 
 /// A step of the guide is kept up to this multiple of the error limit, so that small moves leave the mesh alone.
 const FOLLOWING_SLACK: f64 = 4.0;
 /// A correction above this share of the scale, after a few iterations, means that Newton's method is lost.
 const WILD: f64 = 0.25;
-/// A switch is located to this share of the step in which it was found.
-const SWITCH_PRECISION: f64 = 1e-9;
-const TIMED_PRECISION: f64 = 1e-13;
-/// This many failures to evaluate the model, within a thousandth of an interval, mean that it has left its domain.
-const MOST_CREEPING: u32 = 400;
-/// This many switches in a row, with next to no time between them, are chatter.
-const CHATTER: u32 = 60;
 
 /// Integrates one system any number of times, and keeps its memory and its pivots from one run to the next.
 pub struct Integrator<'s> {
@@ -72,8 +66,8 @@ struct March<'a, 's, 'r> {
     /// The time of the last switch, and how many came close together before it.
     crossed: (f64, u32),
     /// When the present run of failures to evaluate the model began, and their number.
- creeping: (f64, u32),
-/// States that the equations cannot take below zero.
+    creeping: (f64, u32),
+    /// States that the equations cannot take below zero.
     positive: Vec<usize>,
 }
 
@@ -136,7 +130,7 @@ impl<'s> Integrator<'s> {
             precision: None,
             crossed: (f64::NEG_INFINITY, 0),
             creeping: (f64::NEG_INFINITY, 0),
-positive: Vec::new(),
+            positive: Vec::new(),
         };
         let outcome = march.go();
         let (last, scales) = (march.last, march.scales);
@@ -262,48 +256,6 @@ impl March<'_, '_, '_> {
         self.point.slots[self.system.layout.live()] != 0.0
     }
 
-    fn find_switch(&mut self, lane: usize) -> Option<Next> {
-        let (step, stages) = (self.window.steps[lane], self.window.stages);
-        let mut first: Option<(f64, usize, bool)> = None;
-        for (number, switch) in self.system.switches.iter().enumerate() {
-            let packs = self.window.arguments.register(self.system.arguments.values[number]);
-            let mode = self.point.slots[self.system.layout.mode(number)];
-            let mut arguments = [0.0; MOST_STAGES + 1];
-            arguments[0] = if lane == 0 { self.point.arguments[number] } else { packs[stages - 1].0[lane - 1] };
-            arguments[1..].iter_mut().zip(packs).for_each(|(argument, pack)| *argument = pack.0[lane]);
-            let ends_outside = switch.mode(arguments[stages]) != mode && !arguments[stages].is_nan();
-            if step.length() == 0.0 {
-                if ends_outside {
-                    return Some(Next::Jump);
-                }
-            } else if switch.timed || !self.is_live() {
-                match switch.course(mode, &arguments[..=stages]) {
-                    Course::Unresolved if step.length() > 1e-6 * self.interval_length(&step) => {
-                        return Some(Next::Halve);
-                    }
-                    Course::Unresolved if ends_outside => first = first.or(Some((1.0, number, true))),
-                    Course::Leaves(share) if first.is_none_or(|first| share < first.0) => {
-                        first = Some((share, number, ends_outside))
-                    }
-                    _ => {}
-                }
-            }
-        }
-        let (share, switch, ends_outside) = first?;
-        let resolution =
-            4.0 * f64::EPSILON * (step.end + if self.system.reads_time { self.run.drive.times[0].abs() } else { 0.0 });
-        let aspired = if self.system.switches[switch].timed { TIMED_PRECISION } else { SWITCH_PRECISION };
- let precision = self.precision.map_or(aspired * step.length(), |missed| 4.0 * missed).max(resolution);
-        self.precision = Some(precision);
-        // Aiming a little past the switch leaves the argument on its new side.
-        let time = step.start + share * step.length();
-        if step.end - time > 2.0 * precision {
-            Some(Next::Aim(time + precision))
-        } else {
-            ends_outside.then_some(Next::Cross(switch))
-        }
-    }
-
     fn interval_length(&self, step: &Step) -> f64 {
         self.run.drive.times[step.interval + 1] - self.run.drive.times[step.interval]
     }
@@ -388,29 +340,6 @@ impl March<'_, '_, '_> {
         Ok(())
     }
 
-    /// Passes the switch at the end of the step in `lane`, which has been kept.
-    fn cross(&mut self, switch: usize, lane: usize) -> Result<(), Cause> {
-        let (last, layout, stages) = (self.last, self.system.layout, self.window.stages);
-        let close =
-            last.end - self.crossed.0 < (1e-6 * self.interval_length(&last)).max(8.0 * self.precision.unwrap_or(0.0));
-        self.crossed = (last.end, if close { self.crossed.1 + 1 } else { 0 });
-        if self.crossed.1 > CHATTER {
-            return Err(Cause::Chatter(switch));
-        }
-        // An algebraic unknown has no derivative but that of its stage values, which are one degree short.
-        for unknown in layout.states..layout.unknowns {
-            let mut values = [0.0; MOST_STAGES + 1];
-            let packs = &self.window.values[unknown * stages..][..stages];
-            values[1..].iter_mut().zip(packs).for_each(|(value, pack)| *value = pack.0[lane]);
-            values[0] = super::scheme::interpolation(stages, 0.0).iter().zip(&values[1..]).map(|(w, z)| w * z).sum();
-            self.point.rates[unknown] = Interpolant::new(&values[..=stages]).at(1.0).1 / last.length();
-        }
-        self.point.move_to(self.run.drive, last.interval, last.end);
-        self.point.cross(switch, self.run, last.interval)?;
-        (self.precision, self.planner.aim, self.last.located) = (None, None, true);
-        self.resume()
-    }
-
     /// Takes a step of no length with the robust solver.
     fn jump(&mut self, step: Step) -> Result<(), Cause> {
         self.point.move_to(self.run.drive, step.interval, step.end);
@@ -436,80 +365,5 @@ impl March<'_, '_, '_> {
         } else {
             Err(Cause::Declined)
         }
-    }
-
-    /// Newton's method has failed on the first step: tries the remedies, the cheapest first.
-    fn recover(&mut self, singular: bool) -> Result<(), Cause> {
-        let (step, layout) = (self.window.steps[0], self.system.layout);
-        let not_finite = self.window.not_finite();
-        let guessed = step.age > self.tries || self.dropped.steps() > 0 || (self.guided && self.run.guide.is_some());
-        self.window.steps.clear();
-        self.dropped.restart(self.window.stages, layout.unknowns);
-        (self.tries, self.guided) = (0, false);
-        if layout.unknowns > layout.states {
-            self.window.forget_pivots();
-        }
-        if (singular || guessed) && self.failures == 0 {
-            self.failures = 1;
-            return Ok(());
-        }
-        if step.length() == 0.0 {
-            return self.jump(step);
-        }
-        if let Some(unknown) = not_finite {
-            let near = step.start - self.creeping.0 < 1e-3 * self.interval_length(&step);
-            self.creeping = if near { (self.creeping.0, self.creeping.1 + 1) } else { (step.start, 0) };
-            if self.creeping.1 > MOST_CREEPING {
-                return Err(Cause::NotFinite(unknown));
-            }
-        }
-        if not_finite.is_some() && self.clip_negatives() {
-            return Ok(());
-        }
-        if not_finite.is_some() && self.system.switches.iter().any(|switch| !switch.timed) && !self.is_live() {
-            // A condition may guard a root that its frozen mode runs past.
-            self.point.slots[layout.live()] = 1.0;
-            self.window.set_modes(&self.point.slots);
-            return Ok(());
-        }
-        self.planner.shorten(&step, 0.25);
-        self.count_failure(&step).map_err(|cause| match (not_finite, singular) {
-            (Some(unknown), _) => Cause::NotFinite(unknown),
-            (_, true) => Cause::NoSolution(layout.unknowns - 1),
-            _ => cause,
-        })
-    }
-
-    /// Puts states that have slipped just below zero back on it, since that is where roots and powers fail.
-    fn clip_negatives(&mut self) -> bool {
-        let (packs, share) = (self.run.columns.packs(), self.run.accuracy.error);
-        let mut clipped = false;
-        for state in 0..self.system.layout.states {
-            if self.point.values()[state] < 0.0 && self.scales[state].is_positive(share) {
-                self.point.values_mut()[state] = 0.0;
-                self.point.slopes[state * packs..][..packs].fill(Pack::ZERO);
-                self.positive.extend((!self.positive.contains(&state)).then_some(state));
-                clipped = true;
-            }
-        }
-        clipped
-    }
-
-    /// Counts a failure of `step`, and gives up if it cannot be made shorter.
-    fn count_failure(&mut self, step: &Step) -> Result<(), Cause> {
-        self.failures += 1;
-        if self.failures >= 2 {
-            self.point.move_to(self.run.drive, step.interval, step.start);
-            let coupling = self.point.coupling(step.length());
-            self.scales.iter_mut().zip(coupling).for_each(|(scale, terms)| scale.allow_for_rounding(terms));
-        }
-        if self.failures >= 8 {
-            // One that has been zero all along, and starts as a high power of time, never gains relative accuracy.
-            let others = self.scales.iter().map(Scale::size).fold(0.0, f64::max);
-            let glimpse = if others > 0.0 { others } else { 1.0 } * 1e-30 * 10f64.powi(self.failures.min(28) as i32);
-            self.scales.iter_mut().for_each(|scale| scale.glimpse(glimpse));
-        }
-        let shortest = (16.0 * f64::EPSILON * step.end).max(1e-30 * self.interval_length(step));
-        if step.length() < shortest { Err(Cause::Collapse(self.window.liveliest(self.point.values()))) } else { Ok(()) }
     }
 }
