@@ -225,8 +225,8 @@ impl<'s> Point<'s> {
         }
         let before = self.rates.clone();
         self.settle(run.columns, false)?;
-        for state in 0..self.system.layout.states {
-            let jump = (self.rates[state] - before[state]) / speed;
+        for (state, before) in before[..self.system.layout.states].iter().enumerate() {
+            let jump = (self.rates[state] - before) / speed;
             // An argument that only touches its limit has no time of crossing to move.
             for (slopes, &shift) in self.slopes[state * packs..].iter_mut().zip(&shift).filter(|_| jump.is_finite()) {
                 *slopes = slopes.zip(shift, |slope, shift| slope + jump * shift);

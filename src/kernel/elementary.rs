@@ -74,7 +74,7 @@ fn exp_is_ordinary(x: f64) -> bool {
 
 #[inline(always)]
 fn ln_is_ordinary(x: f64) -> bool {
-    (x >= f64::MIN_POSITIVE) & (x <= f64::MAX)
+    (f64::MIN_POSITIVE..=f64::MAX).contains(&x)
 }
 
 #[inline(always)]

@@ -220,7 +220,7 @@ impl<'a> Driver<'a> {
             .filter(|_| hops);
         let reach: f64 = if centre.is_none() {
             100.0
-        } else if twin || round % 4 != 0 {
+        } else if twin || !round.is_multiple_of(4) {
             10.0
         } else {
             3.0

@@ -91,7 +91,7 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
             };
             (total, recent) = (&growth * total, &growth * recent);
             worst = worst.max(total.amax());
-            total /= total.amax().min(1.0).max(1e-100);
+            total /= total.amax().clamp(1e-100, 1.0);
             total /= (total.amax() / 1e100).max(1.0);
             if recent.amax() > SEGMENT_GROWTH && last < whole.rows.1 {
                 nodes.rows.push(last);
