@@ -189,7 +189,8 @@ pub fn likelihood(fit: &Fit) -> String {
 
 /// A time as the data gave theirs.
 pub fn time(origin: &Origin, time: f64) -> String {
-    origin.clock.as_ref().map_or_else(|| trimmed(time, if time.abs() < 1e6 { 7 } else { 16 }), |clock| clock.show(time))
+    let number = || if time.abs() < 1e6 { trimmed(time, 7) } else { time.to_string() };
+    origin.clock.as_ref().map_or_else(number, |clock| clock.show(time))
 }
 
 /// "181 rows from 0 to 10800".

@@ -49,7 +49,7 @@ impl Table {
         if self.rows.len() > most + 1 {
             let more = self.rows.len() - most;
             self.rows.truncate(most);
-            self.row([format!("and {more} more")]);
+            self.row([format!("{more} more in --json")]);
         }
         self
     }

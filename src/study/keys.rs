@@ -214,12 +214,11 @@ impl Keys {
             .chain(scopes().flat_map(|scope| &scope.set).map(|entry| entry.with(())))
             .chain(self.noise_of.iter().map(|entry| entry.with(())))
             .chain(self.limits.iter().map(|entry| entry.with(())))
-            .chain(self.given.iter().cloned())
             .collect();
         let mut quoted = error.message.split('`').skip(1).step_by(2);
-        let found = quoted.find_map(|word| names.iter().find(|named| named.name == word));
+        let found = quoted.find_map(|word| names.iter().chain(&self.given).find(|named| named.name == word));
         error.place = found.and_then(|named| named.place.clone());
-        if let Some(named) = found.filter(|_| error.hint.is_none()) {
+        if let Some(named) = found.filter(|found| error.hint.is_none() && names.iter().any(|n| n.name == found.name)) {
             error = misplaced(named)(error);
         }
         error

@@ -136,7 +136,7 @@ fn a_mistake_in_the_arguments_is_named() {
     ];
     for (arguments, expected) in cases {
         let message = folder.refusal(arguments);
-        assert!(message.contains(expected), "{arguments}\n{message}");
+        assert!(message.contains(expected) && !message.contains("[table]"), "{arguments}\n{message}");
     }
 }
 

@@ -149,11 +149,12 @@ fn correlations(page: &mut Page, fit: &Fit) {
 
 fn search(page: &mut Page, Fitted { setup, fit, .. }: &Fitted) {
     page.heading("How the answer was found");
-    page.paragraph(&format!("Search: {}. {}", fit.route, summary::likelihood(fit)));
+    page.paragraph(&format!("Reached {}. {}", fit.route, summary::likelihood(fit)));
     if fit.path.len() > 1 {
         let axis = Axis::plain("iteration", (0..fit.path.len()).map(|index| index as f64).collect());
         let sums = fit.path.iter().map(|iterate| iterate.sse).collect();
-        let mut plots = vec![Plot::new("Sum of squares", axis.clone()).series("sum", Style::Path, sums).logarithmic()];
+        let mut plots =
+            vec![Plot::new("Sum of squares, unweighted", axis.clone()).series("sum", Style::Path, sums).logarithmic()];
         let unknowns: Vec<usize> = (0..fit.unknowns.len().min(3 * PATHS_PER_PLOT)).collect();
         for some in unknowns.chunks(PATHS_PER_PLOT) {
             let plot = Plot::new("Each unknown, as a share of its largest size", axis.clone());

@@ -19,7 +19,7 @@ pub fn fit(fitted: &Fitted) -> String {
     let validated = fitted
         .validated()
         .map(|validation| reading(&[&validation.experiment.origin]).replacen("Data", "Validation", 1));
-    let route = wrapped(&format!("Search: {}; {}.", fit.route, duration(fitted.setup_s + fit.solve_s)));
+    let route = wrapped(&format!("Reached {}; {}.", fit.route, duration(fitted.setup_s + fit.solve_s)));
     blocks([
         verdict(fitted),
         if textbook { summary::iterates(fit).text() } else { String::new() },
