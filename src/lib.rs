@@ -58,17 +58,29 @@
 //! assert_eq!(error.to_string(), "error: unknown key `estimat`\nhelp: did you mean `estimate`?");
 //! ```
 
-pub mod base;
 pub mod cli;
-pub mod data;
-pub mod estimate;
-pub mod graph;
-pub mod integrate;
-pub mod kernel;
-pub mod language;
-pub mod monitor;
 pub mod report;
+
+// The layers are open to the crate's own tests, benchmarks and fuzzers, and are no part of its interface.
+#[doc(hidden)]
+pub mod base;
+#[doc(hidden)]
+pub mod data;
+#[doc(hidden)]
+pub mod estimate;
+#[doc(hidden)]
+pub mod graph;
+#[doc(hidden)]
+pub mod integrate;
+#[doc(hidden)]
+pub mod kernel;
+#[doc(hidden)]
+pub mod language;
+#[doc(hidden)]
+pub mod monitor;
+#[doc(hidden)]
 pub mod study;
+#[doc(hidden)]
 pub mod water;
 
 pub use base::{Error, ErrorKind, Place, Progress, Result, Status};

@@ -20,7 +20,7 @@ pub struct Step {
     pub next_row: usize,
     /// Its end is read as the row before `next_row`.
     pub reads: bool,
-    /// It starts at a row or a switch, where fast modes may have been excited.
+    /// It starts at a switch or at a row of inputs, where fast modes may have been excited.
     pub fresh: bool,
     /// It is meant to end at a switch.
     pub located: bool,
@@ -91,9 +91,10 @@ impl Planner {
             self.length *= self.trend;
         }
         let reads = end == knot && !(system.restarts && run.drive.jumps_at(row));
-        let fresh = last.located || last.fresh && last.length() == 0.0 || start == run.drive.elapsed(interval);
+        let at_row = start == run.drive.elapsed(interval);
+        let fresh = last.located || (at_row && system.layout.inputs > 0);
         let (located, bounded) =
-            (self.aim == Some(end) && end < knot, whole && (fresh || self.following || end < knot));
+            (self.aim == Some(end) && end < knot, whole && (at_row || last.located || self.following || end < knot));
         Some(Step {
             start,
             end,

@@ -92,22 +92,16 @@ impl<'a> Driver<'a> {
         self.found.first().filter(|best| best.converged())
     }
 
-    /// Whether the first attempt found a good fit near the guess, so that the guess has chosen among any twins.
-    pub fn is_confirmed(&self) -> bool {
-        let unknowns = self.context.problem.unknowns.iter().zip(&self.start);
-        let near = |best: &Candidate| {
-            unknowns.zip(&best.shot.values).all(|((unknown, &guess), value)| {
-                matches!(unknown.target, Target::State(_))
-                    || guess == 0.0
-                    || (1.0 / 3.0..=3.0).contains(&(value / guess))
-            })
-        };
-        let cheap_regression = self.context.is_static() && self.effort < 10.0 * PARALLEL_EFFORT;
-        // Guesses of zero say nothing of where the answer is.
-        let parameters = || self.context.problem.unknowns.iter().filter(|u| matches!(u.target, Target::Parameter(_)));
-        let blind = 2 * parameters().filter(|unknown| unknown.guess == 0.0).count() > parameters().count();
-        let trusted = !blind || self.best().is_some_and(|best| best.shot.score.is_white(self.context));
-        self.attempts == 1 && trusted && !cheap_regression && self.is_promising() && self.best().is_some_and(near)
+    /// Whether the best point is a minimum near the guess, so that the guess has chosen among any twins.
+    pub fn stayed_near(&self) -> bool {
+        self.best().is_some_and(|best| {
+            let all = self.context.problem.unknowns.iter().zip(&best.shot.values);
+            let parameters = all.filter(|(unknown, _)| matches!(unknown.target, Target::Parameter(_)));
+            let (zero, other): (Vec<_>, Vec<_>) = parameters.partition(|(unknown, _)| unknown.guess == 0.0);
+            // Guesses of zero say nothing of where the answer is.
+            (zero.len() <= other.len() || best.shot.score.is_white(self.context))
+                && other.iter().all(|(unknown, value)| (1.0 / 3.0..=3.0).contains(&(*value / unknown.guess)))
+        })
     }
 
     pub fn is_promising(&self) -> bool {
@@ -120,7 +114,7 @@ impl<'a> Driver<'a> {
         let context = self.context;
         let cheap_regression = context.is_static() && self.effort < 10.0 * PARALLEL_EFFORT;
         let thorough = thorough || cheap_regression;
-        if !thorough && self.is_confirmed() {
+        if !thorough && self.is_promising() && self.stayed_near() {
             return;
         }
         let size = context.system().layout.unknowns;
@@ -166,7 +160,10 @@ impl<'a> Driver<'a> {
                 // A hidden state can make up for a wrong parameter so well that the residuals do not show it.
                 hurried || agreed || self.sees_all()
             } else {
-                ((share < 0.02 && hurried) || (share < 0.5 && agreed)) && (!flat || (hurried && self.agreeing >= 8))
+                ((share < 0.02 && hurried)
+                    || (share < 0.5 && agreed)
+                    || (self.agreeing >= 6 && self.effort > 10.0 * SLIGHT_EFFORT))
+                    && (!flat || (hurried && self.agreeing >= 8))
             }
         })
     }
@@ -300,7 +297,7 @@ impl<'a> Driver<'a> {
             (false, true) => !equal && gain > 0.0,
             _ => gain > 0.0,
         };
-        self.agreeing = match (equal, wins) {
+        self.agreeing = match (equal || gain.abs() < 0.002 * self.context.count(), wins) {
             (true, _) => self.agreeing + usize::from(new.converged()),
             (false, true) => usize::from(new.converged()),
             (false, false) => self.agreeing,

@@ -14,7 +14,7 @@ const LONG: usize = 2000;
 const SHORTEST: usize = 192;
 const LONGEST: usize = 16_384;
 /// A stretch is informative if every output varies in it by this share of its whole spread.
-const INFORMATIVE: f64 = 0.1;
+const INFORMATIVE: f64 = 0.25;
 /// Another minimum is reported if its cost is within this factor.
 const NEARLY_AS_GOOD: f64 = 1.2;
 
@@ -61,13 +61,15 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
         refine::refine(whole, rough)
     };
     let mut early = None;
-    if !complete && !thorough && driver.is_promising() {
+    if !complete && !thorough && (driver.is_promising() || driver.stayed_near()) {
         // White residuals over thousands of rows leave no room for a twin that fits better.
         early = finish(&mut driver.found[0]).ok();
-        let white = |(_, descent): &(Optimum, Descent)| {
-            descent.shot.score.is_white(whole) && descent.shot.score.share(whole) < 0.05
+        let convincing = |(optimum, Descent { shot, .. }): &(Optimum, Descent)| {
+            optimum.failure.is_none()
+                && shot.score.share(whole) < 0.05
+                && (driver.stayed_near() || shot.score.is_white(whole))
         };
-        if !early.as_ref().is_some_and(white) {
+        if !early.as_ref().is_some_and(convincing) {
             let before = driver.found[0].shot.values.clone();
             driver.pursue(false);
             early = early.filter(|_| driver.found[0].shot.values == before);

@@ -73,7 +73,6 @@ fn a_parameter_that_is_only_in_a_condition_is_found() {
 }
 
 #[test]
-#[ignore = "the search stops on the plateau"]
 fn a_switching_time_is_found_from_beyond_the_record() {
     assert_switch_is_found_from(&[40.0]);
 }
@@ -127,7 +126,6 @@ fn glitches_are_left_out_as_if_their_cells_were_empty() {
 }
 
 #[test]
-#[ignore = "the reading is taken for a glitch"]
 fn a_spike_that_the_model_explains_is_kept() {
     let times = even(99.0, 99);
     let u = at(&times, |t| if t == 40.0 { 100.0 } else { 0.0 });

@@ -50,7 +50,6 @@ fn a_stiff_model_follows_its_slow_solution() {
 }
 
 #[test]
-#[ignore = "the error estimate lets too long a step pass"]
 fn a_mildly_stiff_model_follows_its_slow_solution() {
     for rate in [1e2, 1e3] {
         assert_slow_solution(rate);
@@ -93,7 +92,6 @@ fn switches_and_kinks_are_met_where_they_are() {
 }
 
 #[test]
-#[ignore = "the edges of a pulse are located too coarsely for its area"]
 fn a_short_pulse_is_not_stepped_over() {
     let pulse = |condition| format!("output Real y(start = 0); equation der(y) = if {condition} then 1000 else 0;");
     let once = |t| if t > 412.3 { 1.0 } else { 0.0 };
@@ -140,7 +138,6 @@ fn a_failure_names_the_variable_and_the_time() {
 }
 
 #[test]
-#[ignore = "the integrator creeps up to the edge without end"]
 fn the_edge_of_a_functions_domain_is_named_and_does_not_hang() {
     assert_fails("Real x(start = 3), z(start = 0); equation der(x) = -1; der(z) = sqrt(x);", 3.0, "`z`");
 }
