@@ -278,7 +278,7 @@ impl<'a> Driver<'a> {
         let same = |old: &Candidate| {
             let change: Vec<f64> = old.shot.values.iter().zip(&new.shot.values).map(|(a, b)| a - b).collect();
             self.coordinates.distance(&old.shot.values, &new.shot.values) < 0.02
-                || step::effect(&old.shot.triangle, &change) < 4.0
+                || [old, &new].iter().all(|either| step::effect(&either.shot.triangle, &change) < 4.0)
         };
         let twin = self.found.iter().position(same);
         let Some(best) = self.found.first() else {
