@@ -89,4 +89,5 @@ pub use estimate::{
     Bound, Combination, Estimate, ExperimentFit, Fit, Origin, OutputFit, Series, Simulation, Standing, Trace,
     Validation,
 };
-pub use study::{Checked, Data, Diagnosed, Fitted, Setting, Simulated, Study};
+pub use report::fleet::{Condition, Finished, FleetRun, Job, Overview, UnitRow};
+pub use study::{Checked, Data, Diagnosed, Fitted, Fleet, Setting, Simulated, Study};

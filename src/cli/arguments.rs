@@ -1,7 +1,7 @@
 //! The commands and their flags, and the study that they describe.
 
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
@@ -46,6 +46,11 @@ Examples:
   greyfit diagnose study.toml --report report.html
   greyfit diagnose tanks.mo log.csv --estimate c1,c2 --track leak --baseline 0..86400 --limits leak=0.002")]
     Diagnose(Task),
+    /// Diagnose many units, or fit them if there is no baseline, and list those that need attention first
+    #[command(after_help = "\
+Example:
+  greyfit fleet study.toml units.csv --out results")]
+    Fleet(super::fleet::Fleet),
     /// Show what was understood of the model and the data, without fitting
     #[command(after_help = "\
 Examples:
@@ -82,7 +87,7 @@ pub struct Task {
     subject: Option<PathBuf>,
     /// Data files, one experiment each, in place of the study's
     #[arg(value_name = "DATA")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -210,7 +215,7 @@ impl Task {
     /// The study that was named, or an empty one of the model, with the flags on top.
     pub fn study(&self) -> Result<Study> {
         let mut study = match &self.subject {
-            Some(subject) => open(subject)?,
+            Some(subject) => Study::named(subject)?,
             None => Study::new(self.keys.model.as_deref().unwrap_or_default()),
         };
         if !self.files.is_empty() {
@@ -220,20 +225,6 @@ impl Task {
             study = study.using(path)?;
         }
         self.keys.settings()?.into_iter().try_fold(study, |study, (key, value)| study.key(key, value))
-    }
-}
-
-fn open(subject: &Path) -> Result<Study> {
-    let name = subject.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    if [".csv", ".tsv", ".gz", ".xlsx", ".parquet"].iter().any(|ending| name.ends_with(ending)) {
-        let message = format!("`{}` looks like data, where a study or a model should be", subject.display());
-        Err(Error::input(message).hint("the model comes first, as in `greyfit fit model.mo data.csv`"))
-    } else if name.contains(".toml") {
-        Study::open(subject)
-    } else if subject.join("study.toml").is_file() {
-        Study::open(subject.join("study.toml"))
-    } else {
-        Ok(Study::new(subject))
     }
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod deliver;
 mod example;
+mod fleet;
 mod progress;
 
 use std::ffi::OsString;
@@ -48,6 +49,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Fit(task) => on_threads(&task, fit),
         Command::Simulate(task) => on_threads(&task, simulate),
         Command::Diagnose(task) => on_threads(&task, diagnose),
+        Command::Fleet(fleet) => on_threads(&fleet.task, |task| fleet::run(task, fleet.out.as_deref())),
         Command::Check(task) => on_threads(&task, check),
         Command::Example { name: None, .. } => print(&example::list()).map(|()| DONE),
         Command::Example { name: Some(name), dir } => print(&example::write(&name, dir.as_deref())?).map(|()| DONE),
@@ -61,7 +63,7 @@ fn dispatch(command: Command) -> Result<u8> {
 
 /// Without `--threads`, rayon starts its pool when it is first given work. With it, this thread is one of the pool, so
 /// that one thread means no other.
-fn on_threads(task: &Task, command: fn(&Task) -> Result<u8>) -> Result<u8> {
+fn on_threads(task: &Task, command: impl FnOnce(&Task) -> Result<u8>) -> Result<u8> {
     if let Some(threads) = task.output.threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).use_current_thread();
         pool.build_global().map_err(|cause| Error::computation(format!("cannot start {threads} threads: {cause}")))?;

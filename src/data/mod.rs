@@ -10,6 +10,7 @@ mod date;
 mod grid;
 mod header;
 mod layout;
+mod list;
 mod long;
 mod moment;
 mod names;
@@ -27,6 +28,7 @@ use std::path::Path;
 
 pub use container::{Table, Values, read_text};
 use grid::{Grid, Rows};
+pub use list::{Entry, List};
 pub use moment::{Clock, Moment};
 use names::Names;
 pub use record::{Column, Form, Record, Summary};

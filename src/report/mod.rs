@@ -5,6 +5,7 @@
 pub mod csv;
 mod file;
 pub mod findings;
+pub mod fleet;
 pub mod html;
 pub mod json;
 mod summary;

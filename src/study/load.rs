@@ -58,7 +58,7 @@ impl Study {
     }
 
     /// The text, and the class in it if it is a built-in model.
-    fn model_source(&self) -> Result<(Arc<Source>, Option<String>)> {
+    pub(super) fn model_source(&self) -> Result<(Arc<Source>, Option<String>)> {
         match &self.keys.model {
             None => Err(self.lacks("the study names no model").hint("add `model = \"my_model.mo\"`")),
             Some(ModelSource::Text(source)) => Ok((source.clone(), None)),

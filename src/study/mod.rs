@@ -7,7 +7,9 @@ mod check;
 mod diagnose;
 mod earlier;
 pub mod examples;
+mod fingerprint;
 mod fit;
+mod fleet;
 mod keys;
 mod load;
 mod setting;
@@ -21,6 +23,7 @@ pub use check::{Checked, CheckedFile};
 pub use diagnose::Diagnosed;
 pub use earlier::FORMAT;
 pub use fit::Fitted;
+pub use fleet::{Fleet, Unit};
 pub use keys::{Data, KEYS, Keys};
 pub use load::Setup;
 pub use setting::{Named, Setting, split_at_commas};
@@ -75,6 +78,22 @@ impl Study {
         study.additions.push(format!("model = {}", Setting::from(model.name.as_str())));
         study.keys.model = Some(ModelSource::Named(model));
         study.noting_files()
+    }
+
+    /// What a user names first: a study file, a folder that has a `study.toml`, or a model as [`Study::new`] takes it.
+    pub fn named(subject: impl AsRef<Path>) -> Result<Self> {
+        let subject = subject.as_ref();
+        let name = subject.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if [".csv", ".tsv", ".gz", ".xlsx", ".parquet"].iter().any(|ending| name.ends_with(ending)) {
+            let message = format!("`{}` looks like data, where a study or a model should be", subject.display());
+            Err(Error::input(message).hint("the model comes first, as in `greyfit fit model.mo data.csv`"))
+        } else if name.contains(".toml") {
+            Self::open(subject)
+        } else if subject.join("study.toml").is_file() {
+            Self::open(subject.join("study.toml"))
+        } else {
+            Ok(Self::new(subject))
+        }
     }
 
     /// A study of the model in this Modelica text.
@@ -140,6 +159,11 @@ impl Study {
     /// The files that it reads or has named. No result may be written over one of them.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    /// Whether the study file or [`Study::key`] has given this key.
+    pub fn gives(&self, key: &str) -> bool {
+        self.keys.given.iter().any(|given| given.name == key)
     }
 
     fn noting_files(mut self) -> Self {

@@ -4,6 +4,7 @@ mod cli;
 mod data;
 mod engine;
 mod exchanger;
+mod fleet;
 mod folder;
 mod gallery;
 mod language;

@@ -1,0 +1,84 @@
+//! A small table whose cells are names, paths and numbers, such as the list of a fleet's units.
+
+use std::path::Path;
+
+use super::container::{self, Table, TableGrid};
+use super::grid::{self, Cell, Grid, Row, Rows, fault};
+use super::number::{Marks, Numbers};
+use super::{Settings, in_file};
+use crate::base::{Error, Progress, Result};
+
+const MOST_CELLS: usize = 5_000_000;
+
+/// A header, and the rows under it that are neither blank nor comments.
+pub struct List {
+    pub header: Vec<String>,
+    pub rows: Vec<Entry>,
+}
+
+/// One row. Each of its lists is as long as the header.
+pub struct Entry {
+    pub line: u32,
+    pub texts: Vec<String>,
+    /// NaN where a cell is no number.
+    pub numbers: Vec<f64>,
+    /// Whether it has more cells than the header, so that they may have shifted.
+    pub overfull: bool,
+}
+
+impl List {
+    /// Reads a file of any kind that data may be in. The header is the first row that has a cell `key`.
+    pub fn read(path: &Path, key: &str, settings: &Settings) -> Result<Self> {
+        container::with_grid(path, settings, |grid| Self::collect(grid, key, settings))
+            .map_err(|error| in_file(error, &path.display().to_string()))
+    }
+
+    /// As [`List::read`], from a table in memory.
+    pub fn read_table(table: &Table, key: &str, settings: &Settings) -> Result<Self> {
+        TableGrid::new(table)
+            .and_then(|grid| Self::collect(Box::new(grid), key, settings))
+            .map_err(|error| in_file(error, &table.name))
+    }
+
+    fn collect(grid: Box<dyn Grid + '_>, key: &str, settings: &Settings) -> Result<Self> {
+        let mut rows = Rows::new(grid, grid::MAX_CELLS, &Progress::default());
+        let header = find_header(&mut rows, key)?;
+        let mut columns: Vec<Numbers> = header.iter().map(|_| Numbers::default()).collect();
+        let (mut row, mut entries) = (Row::default(), Vec::new());
+        while rows.next(&mut row)? {
+            if row.first().is_none() || row.raw().starts_with("# ") {
+                continue;
+            }
+            if (entries.len() + 1) * header.len() > MOST_CELLS {
+                return Err(fault(row.line, "the table passes the limit of 5 million cells").hint("split it"));
+            }
+            columns.iter_mut().enumerate().for_each(|(at, column)| column.push(row.cell(at), row.line));
+            let texts = (0..header.len()).map(|at| row.cell(at).text().into()).collect();
+            let overfull = row.cells().skip(header.len()).any(|cell| cell != Cell::Empty);
+            entries.push(Entry { line: row.line, texts, numbers: Vec::new(), overfull });
+        }
+        let marks = Marks::of(&columns);
+        for column in &mut columns {
+            column.settle(settings.decimal, marks)?;
+            entries.iter_mut().zip(&column.values).for_each(|(entry, &number)| entry.numbers.push(number));
+        }
+        Ok(Self { header, rows: entries })
+    }
+}
+
+fn find_header(rows: &mut Rows, key: &str) -> Result<Vec<String>> {
+    const MOST_ROWS_ABOVE: usize = 100;
+    let mut row = Row::default();
+    for _ in 0..MOST_ROWS_ABOVE {
+        if !rows.next(&mut row)? {
+            break;
+        }
+        let headings = if row.is_comment() { Vec::new() } else { rows.grid.headings(&row) };
+        let has_key = |heading: &Row| heading.cells().any(|cell| cell.text().eq_ignore_ascii_case(key));
+        if let Some(way) = headings.iter().position(has_key) {
+            rows.grid.adopt(&row, way);
+            return Ok(headings[way].cells().map(|cell| cell.text().into()).collect());
+        }
+    }
+    Err(Error::input(format!("the table has no column `{key}`")))
+}
