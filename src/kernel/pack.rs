@@ -105,7 +105,7 @@ macro_rules! dispatch {
     };
     (@on $simd:expr, $v:ident, $body:expr) => {{
         let $v = $crate::kernel::Vector($simd);
-        pulp::Simd::vectorize($v.0, #[inline(always)] || $body)
+        $v.run(#[inline(always)] || $body)
     }};
 }
 pub(crate) use dispatch;
@@ -133,11 +133,24 @@ macro_rules! lanewise {
 }
 
 impl<S: Simd> Vector<S> {
+    /// The bound makes `body` a closure that is called once. Any other kind is called through a shim, which is
+    /// compiled for the portable set when it is large, and then runs ten times slower.
+    #[inline(always)]
+    pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        self.0.vectorize(body)
+    }
+
+    /// pulp's own is not inlined for AVX2.
+    #[inline(always)]
+    pub fn abs(self, a: Pack) -> Pack {
+        self.and(a, Pack::splat(f64::from_bits(u64::MAX >> 1)))
+    }
+
     lanewise!(add, add_f64s, a, b);
     lanewise!(sub, sub_f64s, a, b);
     lanewise!(mul, mul_f64s, a, b);
     lanewise!(div, div_f64s, a, b);
-    lanewise!(abs, abs_f64s, a);
+    lanewise!(and, and_f64s, a, b);
     lanewise!(neg, neg_f64s, a);
     lanewise!(sqrt, sqrt_f64s, a);
     lanewise!(
