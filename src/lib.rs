@@ -90,4 +90,4 @@ pub use estimate::{
     Validation,
 };
 pub use report::fleet::{Condition, Finished, FleetRun, Job, Overview, UnitRow};
-pub use study::{Checked, Data, Diagnosed, Fitted, Fleet, Setting, Simulated, Study};
+pub use study::{Checked, Data, Diagnosed, Fitted, Fleet, Setting, Simulated, Study, Tracked};

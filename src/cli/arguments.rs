@@ -51,6 +51,18 @@ Examples:
 Example:
   greyfit fleet study.toml units.csv --out results")]
     Fleet(super::fleet::Fleet),
+    /// Follow parameters over time, row by row
+    #[command(after_help = "\
+Examples:
+  greyfit track study.toml --baseline 2024-03-01..2024-03-08 --track fouling --report track.html
+  greyfit track study.toml today.csv --state plant.state --csv today-track.csv
+  tail -F -n +1 log.csv | greyfit track study.toml --follow --state plant.state")]
+    Track {
+        #[command(flatten)]
+        task: Task,
+        #[command(flatten)]
+        live: super::track::Live,
+    },
     /// Show what was understood of the model and the data, without fitting
     #[command(after_help = "\
 Examples:
@@ -212,6 +224,11 @@ struct KeyFlags {
 }
 
 impl Task {
+    /// Whether the command line itself names the data.
+    pub fn names_data(&self) -> bool {
+        !self.files.is_empty() || !self.keys.data.is_empty()
+    }
+
     /// The study that was named, or an empty one of the model, with the flags on top.
     pub fn study(&self) -> Result<Study> {
         let mut study = match &self.subject {

@@ -5,6 +5,7 @@ mod deliver;
 mod example;
 mod fleet;
 mod progress;
+mod track;
 
 use std::ffi::OsString;
 
@@ -50,6 +51,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Simulate(task) => on_threads(&task, simulate),
         Command::Diagnose(task) => on_threads(&task, diagnose),
         Command::Fleet(fleet) => on_threads(&fleet.task, |task| fleet::run(task, fleet.out.as_deref())),
+        Command::Track { task, live } => on_threads(&task, |task| track::track(task, &live)),
         Command::Check(task) => on_threads(&task, check),
         Command::Example { name: None, .. } => print(&example::list()).map(|()| DONE),
         Command::Example { name: Some(name), dir } => print(&example::write(&name, dir.as_deref())?).map(|()| DONE),

@@ -41,6 +41,13 @@ pub fn watched<T>(work: impl FnOnce(&Progress) -> T) -> T {
     result
 }
 
+/// Runs `work` that prints as it goes, so with Ctrl-C but no bar.
+pub fn interruptible<T>(work: impl FnOnce(&Progress) -> T) -> T {
+    STOP.store(false, Ordering::Relaxed);
+    catch_interrupts();
+    work(&Progress::new(|_| !STOP.load(Ordering::Relaxed)))
+}
+
 /// The first Ctrl-C asks the work to stop at its best point. The second ends the process.
 fn catch_interrupts() {
     static INSTALLED: Once = Once::new();

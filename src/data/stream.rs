@@ -33,6 +33,7 @@ pub struct Stream<'a> {
     running: Running,
     /// Whether a row has been handed over in this run.
     started: bool,
+    late_rows: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -56,9 +57,14 @@ impl<'a> Stream<'a> {
             }
             let wide = Wide::new(header, &mut rows, names, needs_time)?;
             let (row, running) = Default::default();
-            Ok(Self { name: name.into(), settings, rows, wide, row, running, started: false })
+            Ok(Self { name: name.into(), settings, rows, wide, row, running, started: false, late_rows: false })
         };
         open().map_err(|error| in_file(error, name))
+    }
+
+    /// Hands over a row whose time goes back like any other, where it would be refused.
+    pub fn with_late_rows(self) -> Self {
+        Self { late_rows: true, ..self }
     }
 
     /// Continues an earlier run, before the first row is taken: dates count from that run's [`Stream::clock`], and its
@@ -100,7 +106,7 @@ impl<'a> Stream<'a> {
             Some(times) => times.take(marks, line, &mut self.running)?,
             None => last.map_or(0.0, |last| last + 1.0),
         };
-        if let Some(last) = last.filter(|&last| self.started && time < last) {
+        if let Some(last) = last.filter(|&last| self.started && !self.late_rows && time < last) {
             return Err(order::goes_back(self.record().clock.as_ref(), last, time, line));
         }
         (self.running.last, self.started) = (Some(time), true);

@@ -1,3 +1,4 @@
 //! Sequential identification, diagnosis and forecasts.
 
 pub mod diagnose;
+pub mod track;

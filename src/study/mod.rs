@@ -10,10 +10,13 @@ pub mod examples;
 mod fingerprint;
 mod fit;
 mod fleet;
+mod follow;
 mod keys;
 mod load;
 mod setting;
 mod simulate;
+mod state;
+mod track;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,10 +27,13 @@ pub use diagnose::Diagnosed;
 pub use earlier::FORMAT;
 pub use fit::Fitted;
 pub use fleet::{Fleet, Unit};
+pub use follow::{Follower, Update};
 pub use keys::{Data, KEYS, Keys};
 pub use load::Setup;
 pub use setting::{Named, Setting, split_at_commas};
 pub use simulate::Simulated;
+pub use state::SavedState;
+pub use track::Tracked;
 
 use self::earlier::Earlier;
 use self::keys::{DataSource, ModelSource};

@@ -7,7 +7,7 @@ mod diagnosis;
 mod fit;
 mod page;
 mod plot;
-mod sections;
+pub(crate) mod sections;
 mod simulation;
 
 pub use diagnosis::diagnosis;

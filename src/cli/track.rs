@@ -1,0 +1,148 @@
+//! `greyfit track`: a record at once or a stream row by row, with or without a state file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Seek, StdoutLock, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+
+use super::DONE;
+use super::arguments::Task;
+use super::deliver::{Files, print, tell};
+use super::progress::{interruptible, watched};
+use crate::base::{Error, Result};
+use crate::monitor::track::Status;
+use crate::report::{Destination, text, track};
+use crate::study::{Follower, SavedState, Study, Update};
+
+/// How long to wait at the end of a growing file.
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Args)]
+#[command(next_help_heading = "Live use")]
+pub struct Live {
+    /// Take rows as they arrive, from standard input or a growing file, and print a line of JSON for each
+    #[arg(long)]
+    follow: bool,
+    /// Go on from this file if it exists, and save to it
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+}
+
+pub fn track(task: &Task, live: &Live) -> Result<u8> {
+    let study = task.study()?;
+    let files = Files::new(&task.output, &study)?;
+    let state = live.state.as_ref().map(|path| Destination::new(path, study.files())).transpose()?;
+    if state.as_ref().is_some_and(|state| files.report.iter().chain(&files.csv).any(|file| file.is(state))) {
+        return Err(Error::input("--state names the same file as --report or --csv"));
+    }
+    let saved = live.state.as_deref().map(read_state).transpose()?.flatten();
+    if live.follow {
+        if files.any() {
+            return Err(
+                Error::input("--follow keeps no rows for --report or --csv").hint("track the file without --follow")
+            );
+        }
+        let (source, name) = source(task, &study)?;
+        let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), name: &name, state, told_late: false };
+        interruptible(|progress| study.follow((source, &name), saved.as_ref(), &mut printer, progress))?;
+        return Ok(DONE);
+    }
+    let tracked = watched(|progress| match state {
+        Some(_) => study.track_on(saved.as_ref(), progress),
+        None => study.track(progress),
+    })?;
+    // The state goes last, so that rows whose results were not delivered are taken again.
+    let printed = print(&if task.output.json { track::json(&tracked) } else { track::text(&tracked) });
+    files.write(|| track::html(&tracked), |out| track::csv(&tracked, out)).and(printed)?;
+    state.zip(tracked.state).map_or(Ok(()), |(file, text)| file.write(&text)).map(|()| DONE)
+}
+
+/// `None` if the file does not exist yet, or is empty, as one from `mktemp` is.
+fn read_state(path: &Path) -> Result<Option<SavedState>> {
+    const MOST_BYTES: usize = 2_000_000_000;
+    if path.metadata().map_or_else(|cause| cause.kind() == io::ErrorKind::NotFound, |found| found.len() == 0) {
+        return Ok(None);
+    }
+    Ok(Some(SavedState { name: path.display().to_string(), text: crate::data::read_text(path, None, MOST_BYTES)? }))
+}
+
+/// A file on the command line comes first, then anything that is piped in, then the study's data.
+fn source(task: &Task, study: &Study) -> Result<(Box<dyn Read + Send>, String)> {
+    let path = study.keys.data.first().map(|data| data.source.name()).filter(|&path| path != "-");
+    let is_piped = || !io::stdin().is_terminal() && io::stdin().lock().fill_buf().is_ok_and(|bytes| !bytes.is_empty());
+    let Some(path) = path.filter(|_| task.names_data() || !is_piped()) else {
+        return Ok((Box::new(io::stdin()), "standard input".into()));
+    };
+    let name = path.display().to_string();
+    if [".gz", ".xlsx", ".parquet"].iter().any(|ending| name.to_lowercase().ends_with(ending)) {
+        return Err(
+            Error::input(format!("`{name}` cannot be followed")).hint("--follow takes delimited text, such as CSV")
+        );
+    }
+    let file = File::open(path).map_err(|cause| Error::input(format!("cannot read `{name}`: {cause}")))?;
+    let grows = file.metadata().is_ok_and(|found| found.is_file());
+    Ok((if grows { Box::new(Growing(file)) } else { Box::new(file) }, name))
+}
+
+/// A file that has no end: a read there waits for more.
+struct Growing(File);
+
+impl Read for Growing {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let length = self.0.read(buffer)?;
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            if self.0.metadata()?.len() < self.0.stream_position()? {
+                return Err(io::Error::other("it has been cut short while it was followed"));
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+struct Printer<'a> {
+    out: BufWriter<StdoutLock<'static>>,
+    name: &'a str,
+    state: Option<Destination>,
+    /// Whether the last row was late or repeated too. A run of them, as on resuming a file, gets one message.
+    told_late: bool,
+}
+
+/// Whether to go on. A reader that has seen enough, as `head` does, is no failure.
+fn delivered(outcome: io::Result<()>) -> Result<bool> {
+    match outcome {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        outcome => {
+            outcome.map(|()| true).map_err(|cause| Error::computation(format!("cannot write the result: {cause}")))
+        }
+    }
+}
+
+impl Follower for Printer<'_> {
+    fn update(&mut self, update: &Update) -> Result<bool> {
+        let late = matches!(update.status, Status::Late | Status::Repeated);
+        if late && !self.told_late {
+            let what = if update.status == Status::Late { "late" } else { "repeated" };
+            let message =
+                format!("{}:{}: this row is {what}; rows are ignored until a newer one comes", self.name, update.line);
+            tell(&text::warnings(&[message]));
+        }
+        self.told_late = late;
+        if !update.warnings.is_empty() {
+            tell(&text::warnings(update.warnings));
+        }
+        delivered(writeln!(self.out, "{}", track::line(update)))
+    }
+
+    fn rest(&mut self, state: &dyn Fn() -> Result<String>) -> Result<bool> {
+        let goes_on = delivered(self.out.flush())?;
+        if let Some(file) = self.state.as_ref().filter(|_| goes_on) {
+            file.write(&state()?)?;
+        }
+        Ok(goes_on)
+    }
+}

@@ -1,0 +1,386 @@
+//! Sequential identification: parameters over time, one row after another.
+//!
+//! A [`Tracker`] stores rows until it can open with a batch fit: of the baseline, or else of the shortest stretch that
+//! determines the parameters. From there `filter` follows them and forgets, or with an endless memory `batch` keeps that
+//! fit up to date. No row looks at a later one, and all that changes is in one [`State`], so a record, a stream and a
+//! resumed run are the same computation.
+
+mod allowance;
+mod batch;
+mod belief;
+mod filter;
+mod memory;
+mod noise;
+mod numbers;
+mod plan;
+mod plant;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::plan::{Goal, Plan};
+
+use self::batch::Batch;
+use self::filter::Filter;
+use self::numbers::Numbers;
+use self::plan::{Opening, size};
+use self::plant::Plant;
+use crate::base::{Error, ErrorKind, Progress, Result};
+use crate::estimate::Method;
+
+/// Beyond this many rows, old ones are no longer stored to be fitted again.
+const MOST_STORED_ROWS: usize = 20_000;
+/// Without a baseline, forgetting starts once there are this many rows and every parameter is known to this share of
+/// its size, or else after the larger number of rows.
+const OPENING_ROWS: (usize, usize) = (60, 1000);
+const OPENING_PRECISION: f64 = 0.1;
+
+/// A tracked parameter at one row.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    /// NaN until the rows determine it.
+    pub value: f64,
+    pub std_error: f64,
+    /// The time over which old rows are being forgotten.
+    pub memory: f64,
+}
+
+impl Point {
+    const UNKNOWN: Self = Self { value: f64::NAN, std_error: f64::NAN, memory: f64::NAN };
+}
+
+/// What became of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// It is stored for the first fit.
+    Calibrating,
+    Used,
+    /// A reading in it was grossly off, and left out.
+    Spike,
+    /// It has no reading that counts.
+    Unmeasured,
+    /// It follows or lies in a long gap in an input.
+    Gap,
+    /// The plant is not `running`, or has only just started.
+    Stopped,
+    /// The model cannot be solved there.
+    Unsolved,
+    /// Its time is before that of a row already taken, or the same. It changes nothing.
+    Late,
+    Repeated,
+}
+
+/// Parameters over time.
+#[derive(Clone, Debug, Default)]
+pub struct Track {
+    /// Each row from the first that has an estimate.
+    pub times: Vec<f64>,
+    pub parameters: Vec<Course>,
+}
+
+/// One parameter over time. Each list has a value for each of [`Track::times`], NaN while it is undetermined.
+#[derive(Clone, Debug)]
+pub struct Course {
+    pub name: String,
+    pub description: String,
+    pub unit: Option<String>,
+    /// Its value in the baseline; without one, in the opening stretch.
+    pub baseline: Option<f64>,
+    pub value: Vec<f64>,
+    pub std_error: Vec<f64>,
+    /// The time over which old rows were being forgotten.
+    pub memory: Vec<f64>,
+}
+
+/// All that a tracker has learnt.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct State {
+    /// The rows that a fit may still need, one after another.
+    stored: Numbers,
+    /// The rows taken so far, and the time of the last.
+    rows: usize,
+    last: Option<f64>,
+    /// The rows that there were at the last fit, and at the last one that searched widely.
+    fitted: usize,
+    searched: usize,
+    /// The tracked parameters in the baseline or the opening stretch.
+    baseline: Option<Numbers>,
+    warnings: Vec<String>,
+    left_out: Vec<String>,
+    estimator: Option<Estimator>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Estimator {
+    Batch(Box<Batch>),
+    Filter(Box<Filter>),
+}
+
+impl State {
+    /// The time of the last row taken.
+    pub fn last(&self) -> Option<f64> {
+        self.last
+    }
+
+    /// Whether the baseline, or the opening stretch that stands for it, is still to be fitted.
+    pub fn is_opening(&self) -> bool {
+        self.baseline.is_none()
+    }
+
+    /// The verdict of the first fit.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// What the first fit left out.
+    pub fn left_out(&self) -> &[String] {
+        &self.left_out
+    }
+}
+
+pub struct Tracker<'p> {
+    plan: &'p Plan,
+    plant: Plant<'p>,
+    state: State,
+    /// Why the last attempt at a first fit failed.
+    obstacle: Option<Error>,
+}
+
+impl<'p> Tracker<'p> {
+    /// Goes on from `state`, which is the default or comes from a tracker with the same plan.
+    pub fn new(plan: &'p Plan, state: State) -> Self {
+        Self { plan, plant: Plant::new(plan), state, obstacle: None }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Takes a row, which has a value or NaN for each of the plan's columns. A row with the time of the last is a replicate.
+    pub fn push(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<Status> {
+        self.pass(time, progress)?;
+        let (plan, state) = (self.plan, &mut self.state);
+        (state.rows, state.last) = (state.rows + 1, Some(time));
+        let status = match &mut state.estimator {
+            Some(Estimator::Filter(filter)) => return Ok(filter.push(plan, &mut self.plant, time, values)),
+            Some(Estimator::Batch(batch)) => batch.push(plan, &mut self.plant, time, values),
+            None => Status::Calibrating,
+        };
+        if state.estimator.is_none() || state.rows <= MOST_STORED_ROWS {
+            state.stored.extend([time, f64::from(line)].iter().chain(values));
+        } else {
+            state.stored = Numbers::default();
+        }
+        if plan.goal.baseline.is_none() || state.estimator.is_some() {
+            self.keep_up(progress)?;
+        }
+        Ok(if status == Status::Calibrating && self.state.estimator.is_some() { Status::Used } else { status })
+    }
+
+    /// The tracked parameters after the last row.
+    pub fn points(&self) -> Vec<Point> {
+        match &self.state.estimator {
+            Some(Estimator::Filter(filter)) => filter.points(self.plan),
+            Some(Estimator::Batch(batch)) => batch.points(self.plan),
+            None => vec![Point::UNKNOWN; self.plan.tracked.len()],
+        }
+    }
+
+    /// Takes the rows of a record. If it is `whole`, no more will come, so what there is has to give an estimate.
+    pub fn take(
+        &mut self,
+        record: &crate::data::Record,
+        whole: bool,
+        progress: &Progress,
+    ) -> Result<(Track, Vec<Status>)> {
+        let course = |quantity: &crate::language::Quantity| Course {
+            name: quantity.name.clone(),
+            description: quantity.description.clone(),
+            unit: quantity.unit.clone(),
+            baseline: None,
+            value: Vec::new(),
+            std_error: Vec::new(),
+            memory: Vec::new(),
+        };
+        let mut track = Track { times: Vec::new(), parameters: self.plan.tracked().map(course).collect() };
+        let (mut statuses, baseline) = (Vec::with_capacity(record.times.len()), self.plan.goal.baseline);
+        // The rows of a baseline get its values once it is over.
+        let fill = |track: &mut Track, points: &[Point], times: &[f64]| {
+            let inside = times.iter().filter(|&&time| baseline.is_some_and(|(from, _)| time >= from));
+            inside.for_each(|&time| track.push(time, points));
+        };
+        for (row, &time) in record.times.iter().enumerate() {
+            progress.report("tracking", Some(row as f64 / record.times.len() as f64))?;
+            if self.pass(time, progress)? {
+                fill(&mut track, &self.points(), &record.times[..row]);
+            }
+            let values: Vec<f64> = record.columns.iter().map(|column| column.values[row]).collect();
+            statuses.push(self.push(time, record.lines.get(row).copied().unwrap_or(0), &values, progress)?);
+            track.push(time, &self.points());
+        }
+        if whole && self.pass(f64::INFINITY, progress)? {
+            fill(&mut track, &self.points(), &record.times);
+        } else if let Some(last) = self.state.last.filter(|_| whole && self.state.estimator.is_none()) {
+            self.refit(progress)?;
+            track.push(last, &self.points());
+        }
+        if whole && track.times.is_empty() {
+            return Err(self.stuck());
+        }
+        for (course, &value) in track.parameters.iter_mut().zip(self.state.baseline.iter().flat_map(|own| own.iter())) {
+            course.baseline = Some(value);
+        }
+        Ok((track, statuses))
+    }
+
+    /// Calibrates if the baseline ends before `time` and that is still to do. It says whether it did.
+    fn pass(&mut self, time: f64, progress: &Progress) -> Result<bool> {
+        let plan = self.plan;
+        let Some((from, _)) = plan.goal.baseline.filter(|&(_, to)| time > to && self.state.estimator.is_none()) else {
+            return Ok(false);
+        };
+        if self.state.last.is_none_or(|last| last < from) {
+            return Err(
+                Error::input("the `baseline` holds no rows of the data").hint("`greyfit check` shows their span")
+            );
+        }
+        let stored = &self.state.stored;
+        let opening = plan.open(stored, plan.goal.settings.estimate.clone(), None, Method::Auto, progress)?;
+        if let Some(failure) = opening.failure() {
+            return Err(Error::computation(format!("the fit of the baseline did not converge: {failure}")));
+        }
+        self.state.estimator = Some(if plan.goal.memory == Some(f64::INFINITY) {
+            let (names, guesses) = (plan.names(plan.tracked.clone()), (&opening.parameters[..], &opening.start[..]));
+            let tracked = plan.open(stored, names, Some(guesses), Method::Local, progress)?;
+            Estimator::Batch(Batch::new(plan, &mut self.plant, &tracked, stored)?.into())
+        } else {
+            let filter = Filter::new(plan, &mut self.plant, &opening, stored, progress)?;
+            self.state.stored = Numbers::default();
+            Estimator::Filter(filter.into())
+        });
+        (self.state.fitted, self.state.searched) = (self.state.rows, self.state.rows);
+        self.note(&opening, true);
+        Ok(true)
+    }
+
+    /// Fits the stored rows again if that is due. The shares of new rows that it waits for keep the work in all fits
+    /// to a multiple of that in the last.
+    fn keep_up(&mut self, progress: &Progress) -> Result<()> {
+        let State { rows, fitted, estimator, .. } = &mut self.state;
+        let grown = |share: f64| *rows as f64 > (1.0 + share) * *fitted as f64;
+        let due = match estimator {
+            Some(Estimator::Batch(batch)) => {
+                let unknown = || batch.points(self.plan).iter().any(|point| point.value.is_nan());
+                let soon = if *rows < OPENING_ROWS.1 { 0.02 } else { 0.1 };
+                let due = grown(0.3) || (grown(0.1) && unknown()) || (grown(soon) && batch.has_moved());
+                if batch.has_moved() && (*rows > MOST_STORED_ROWS || !due) {
+                    batch.recentre(self.plan);
+                }
+                due && *rows <= MOST_STORED_ROWS
+            }
+            _ if *rows > MOST_STORED_ROWS => return Err(self.stuck()),
+            _ => grown(0.1) && *rows > self.plan.free.len() + 2,
+        };
+        if due { self.refit(progress) } else { Ok(()) }
+    }
+
+    /// Fits the stored rows. A fit that fails leaves the estimator as it is, since more rows may mend that.
+    fn refit(&mut self, progress: &Progress) -> Result<()> {
+        self.state.fitted = self.state.rows;
+        match self.try_refit(progress) {
+            Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
+            outcome => self.obstacle = outcome.err(),
+        }
+        Ok(())
+    }
+
+    fn try_refit(&mut self, progress: &Progress) -> Result<()> {
+        let (plan, state) = (self.plan, &mut self.state);
+        let guesses = match &state.estimator {
+            Some(Estimator::Batch(batch)) => Some((&batch.parameters[..], &batch.start[..])),
+            _ => None,
+        };
+        // A short stretch may favour a minimum that a longer one rules out.
+        let widely = guesses.is_none() || state.rows >= 2 * state.searched;
+        state.searched = if widely { state.rows } else { state.searched };
+        let names = match plan.goal.baseline {
+            Some(_) => plan.names(plan.tracked.clone()),
+            None => plan.names(0..plan.free.len()),
+        };
+        let fit = |guesses, method| plan.open(&state.stored, names.clone(), guesses, method, progress);
+        let likelihood = |opening: &Opening| match &opening.fit {
+            Some(fit) if fit.converged => fit.log_likelihood.unwrap_or(f64::INFINITY),
+            _ => f64::NEG_INFINITY,
+        };
+        let near =
+            guesses.and_then(|guesses| fit(Some(guesses), Method::Local).ok()).filter(|own| own.failure().is_none());
+        let opening = match near {
+            Some(near) if widely && plan.goal.baseline.is_none() => {
+                fit(None, Method::Auto).ok().filter(|far| likelihood(far) > likelihood(&near) + 1e-3).unwrap_or(near)
+            }
+            Some(near) => near,
+            None => fit(guesses.filter(|_| plan.goal.baseline.is_some()), Method::Auto)?,
+        };
+        if let Some(failure) = opening.failure() {
+            return Err(Error::computation(format!("the fit of the first rows did not converge: {failure}")));
+        }
+        let batch = Batch::new(plan, &mut self.plant, &opening, &state.stored)?;
+        let points = batch.points(plan);
+        if points.iter().all(|point| point.value.is_nan()) {
+            return Err(Error::input("the data determine none of the tracked parameters")
+                .hint("`greyfit fit` says what they do determine"));
+        }
+        let mut each = points.iter().zip(plan.tracked());
+        let precise = each.all(|(point, own)| point.std_error <= OPENING_PRECISION * size(own, point.value));
+        let opened = state.rows >= if precise { OPENING_ROWS.0 } else { OPENING_ROWS.1 };
+        let is_first = plan.goal.baseline.is_none() && state.baseline.is_none();
+        state.estimator = Some(if opened && plan.goal.memory != Some(f64::INFINITY) {
+            let filter = Filter::new(plan, &mut self.plant, &opening, &state.stored, progress)?;
+            state.stored = Numbers::default();
+            Estimator::Filter(filter.into())
+        } else {
+            Estimator::Batch(batch.into())
+        });
+        if plan.goal.baseline.is_none() {
+            self.note(&opening, is_first && opened);
+        }
+        Ok(())
+    }
+
+    /// Keeps what a fit has to say, and its values if they are those that later ones are compared with.
+    fn note(&mut self, opening: &Opening, is_baseline: bool) {
+        let stretch = match self.plan.goal.baseline {
+            Some(_) => "the baseline".into(),
+            None => format!("the first {} rows", self.state.rows),
+        };
+        let warnings = opening.fit.iter().flat_map(|fit| &fit.warnings);
+        self.state.warnings = warnings.map(|warning| format!("in {stretch}, {warning}")).collect();
+        self.state.left_out =
+            opening.binding.origin(0).left_out.iter().map(|note| format!("in {stretch}, {note}")).collect();
+        if is_baseline {
+            self.state.baseline =
+                Some(self.plan.tracked.iter().map(|&k| opening.parameters[self.plan.free[k]]).collect());
+        }
+    }
+
+    /// Why there is no estimate.
+    fn stuck(&mut self) -> Error {
+        self.obstacle.take().unwrap_or_else(|| Error::input("the data are too few to determine the tracked parameters"))
+    }
+}
+
+impl Track {
+    /// Adds a row, unless there has been no estimate yet.
+    fn push(&mut self, time: f64, points: &[Point]) {
+        if self.times.is_empty() && points.iter().all(|point| point.value.is_nan()) {
+            return;
+        }
+        self.times.push(time);
+        for (course, point) in self.parameters.iter_mut().zip(points) {
+            course.value.push(point.value);
+            course.std_error.push(point.std_error);
+            course.memory.push(point.memory);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! What is tracked, in which model, from which columns.
+
+use std::sync::Arc;
+
+use super::numbers::Numbers;
+use crate::base::{Error, Progress, Result};
+use crate::estimate::{self, Binding, Fit, Method, Request, Run, Search, Settings, Target};
+use crate::integrate::{Function, System};
+use crate::language::{Model, Quantity, Role};
+
+/// What a study asks of tracking, on the model's clock.
+#[derive(Clone, Debug)]
+pub struct Goal {
+    /// Its `estimate` is what is calibrated.
+    pub settings: Settings,
+    /// The parameters that may change. An array's name stands for all its elements.
+    pub track: Vec<String>,
+    /// A stretch in which they do not.
+    pub baseline: Option<(f64, f64)>,
+    /// The time over which old rows are forgotten. `None` leaves it to the data.
+    pub memory: Option<f64>,
+}
+
+/// A goal joined to a model and to the columns of a record. It holds all that a [`Tracker`](super::Tracker) never changes.
+pub struct Plan {
+    pub(super) model: Arc<Model>,
+    pub(super) goal: Goal,
+    /// Its record has columns but no rows.
+    run: Run,
+    pub(super) system: System,
+    /// The outputs with their slopes, then `running` if the model has it.
+    pub(super) observer: Function,
+    /// The column of each input, unless it is a constant.
+    pub(super) inputs: Vec<Option<usize>>,
+    /// Each measured variable, and its column.
+    pub(super) outputs: Vec<(usize, usize)>,
+    /// The places in the model of the parameters that are estimated or tracked.
+    pub(super) free: Vec<usize>,
+    /// The places in `free` of those that are tracked.
+    pub(super) tracked: Vec<usize>,
+}
+
+/// A batch fit of the rows so far.
+pub(super) struct Opening {
+    /// Without the readings that the fit left out.
+    pub binding: Binding,
+    /// `None` if there was nothing to estimate.
+    pub fit: Option<Fit>,
+    /// A value for each of the model's parameters, and for each state's `start` or NaN.
+    pub parameters: Numbers,
+    pub start: Numbers,
+}
+
+fn stands_for(name: &str, quantity: &Quantity) -> bool {
+    quantity.name.strip_prefix(&name.replace(' ', "")).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+}
+
+impl Plan {
+    /// `run` gives the columns, and its rows are not looked at.
+    pub fn new(model: Arc<Model>, run: Run, goal: Goal) -> Result<Self> {
+        let named =
+            |names: &[String], j: usize| names.iter().any(|name| stands_for(name, &model.parameters[j].quantity));
+        let is_free = |&j: &usize| named(&goal.track, j) || named(&goal.settings.estimate, j);
+        let free: Vec<usize> = (0..model.parameters.len()).filter(is_free).collect();
+        let tracked: Vec<usize> = (0..free.len()).filter(|&k| named(&goal.track, free[k])).collect();
+        if tracked.is_empty() {
+            return Err(Error::input("there is nothing to track")
+                .hint("name the parameters that may change with --track or the study's `track`"));
+        }
+        let column = |quantity: &Quantity| run.record.columns.iter().position(|column| column.name == quantity.name);
+        let is_set = |quantity| run.set.iter().any(|(name, _)| stands_for(name, quantity));
+        let inputs = model.inputs.iter();
+        let inputs = inputs.map(|u| column(&u.quantity).filter(|_| u.set.is_none() && !is_set(&u.quantity))).collect();
+        let visible = model.variables.iter().enumerate().filter(|(_, variable)| variable.role != Role::Hidden);
+        let outputs: Vec<_> =
+            visible.filter_map(|(place, variable)| Some((place, column(&variable.quantity)?))).collect();
+        if outputs.is_empty() {
+            return Err(Error::input("no column measures a variable of the model")
+                .at(crate::base::Place::File(run.record.name.clone(), None))
+                .hint("name a column after one of its variables, or map one under [columns]"));
+        }
+        let system = System::new(&model);
+        let sloped: Vec<_> = outputs.iter().map(|output| model.variables[output.0].value).collect();
+        let running = model.variable("running").map(|place| model.variables[place].value);
+        let observer = system.observer(&sloped, running.as_slice());
+        Ok(Self { model, goal, run, system, observer, inputs, outputs, free, tracked })
+    }
+
+    /// The tracked parameters, in the order of every result.
+    pub fn tracked(&self) -> impl Iterator<Item = &Quantity> {
+        self.tracked.iter().map(|&k| self.quantity(k))
+    }
+
+    /// One of `free`.
+    pub(super) fn quantity(&self, k: usize) -> &Quantity {
+        &self.model.parameters[self.free[k]].quantity
+    }
+
+    /// The numbers in a stored row: its time, its line, and each column.
+    pub(super) fn row_length(&self) -> usize {
+        2 + self.run.record.columns.len()
+    }
+
+    pub(super) fn is_excluded(&self, time: f64) -> bool {
+        self.run.exclude.iter().any(|&(from, to)| (from..=to).contains(&time))
+    }
+
+    /// Whether the plant runs, given the inputs and what the observer gave in rows of `width`.
+    pub(super) fn is_running(&self, inputs: &[f64], observed: &[f64], width: usize) -> bool {
+        let switch = self.model.inputs.iter().position(|input| input.quantity.name == "running");
+        observed.get(self.outputs.len() * width) != Some(&0.0) && switch.is_none_or(|i| inputs[i].round() != 0.0)
+    }
+
+    /// The names of the parameters in some places of `free`.
+    pub(super) fn names(&self, places: impl IntoIterator<Item = usize>) -> Vec<String> {
+        places.into_iter().map(|k| self.quantity(k).name.clone()).collect()
+    }
+
+    /// Fits `estimate` to stored rows, as `fit` would. It starts from `guesses` (parameters, then starts) if there are any.
+    pub(super) fn open(
+        &self,
+        rows: &[f64],
+        estimate: Vec<String>,
+        guesses: Option<(&[f64], &[f64])>,
+        method: Method,
+        progress: &Progress,
+    ) -> Result<Opening> {
+        let mut run = self.run.clone();
+        let column = |place: usize| rows.iter().skip(place).step_by(self.row_length()).copied();
+        (run.record.times, run.record.lines) = (column(0).collect(), column(1).map(|line| line as u32).collect());
+        run.record.columns.iter_mut().enumerate().for_each(|(c, own)| own.values = column(2 + c).collect());
+        if let Some((from, _)) = self.goal.baseline {
+            let before = run.record.times.iter().rfind(|&&time| time < from);
+            run.exclude.extend(before.map(|&last| (run.record.times[0], last)));
+        }
+        let settings = Settings { estimate, ..self.goal.settings.clone() };
+        let mut binding = estimate::bind(self.model.clone(), vec![run], &settings, progress)?;
+        let problem = &mut binding.problem;
+        let mut parameters = Numbers(problem.experiments[0].parameters.clone());
+        let mut start: Numbers = problem.experiments[0].start.iter().map(|start| start.unwrap_or(f64::NAN)).collect();
+        if let Some((known, known_start)) = guesses {
+            parameters.copy_from_slice(known);
+            problem.experiments[0].parameters.copy_from_slice(known);
+            for unknown in &mut problem.unknowns {
+                unknown.guess = match unknown.target {
+                    Target::Parameter(j) => known[j],
+                    Target::State(i) => Some(known_start[i]).filter(|x| x.is_finite()).unwrap_or(unknown.guess),
+                };
+            }
+        }
+        if problem.unknowns.is_empty() {
+            binding.check_size()?;
+            return Ok(Opening { binding, fit: None, parameters, start });
+        }
+        let request = Request { search: Search { method, thorough: false, screen: true }, ..Request::default() };
+        let fit = estimate::fit(&mut binding, request, progress)?;
+        progress.report("tracking", None)?;
+        for (unknown, &value) in binding.problem.unknowns.iter().zip(&fit.values) {
+            match unknown.target {
+                Target::Parameter(j) => parameters[j] = value,
+                Target::State(i) => start[i] = value,
+            }
+        }
+        Ok(Opening { binding, fit: Some(fit), parameters, start })
+    }
+}
+
+impl Opening {
+    /// The readings of one of the plan's outputs that count; empty if it has none.
+    pub fn measured(&self, plan: &Plan, output: usize) -> &[f64] {
+        let problem = &self.binding.problem;
+        let place = problem.outputs.iter().position(|own| own.variable == plan.outputs[output].0);
+        place.map_or(&[], |place| &problem.experiments[0].measured[place])
+    }
+
+    pub fn drive(&self) -> &crate::integrate::Drive {
+        &self.binding.problem.experiments[0].drive
+    }
+
+    pub fn inputs(&self, row: usize) -> Numbers {
+        (0..self.drive().inputs.len()).map(|i| self.drive().input(i, row)).collect()
+    }
+
+    pub fn estimate(&self, name: &str) -> Option<&estimate::Estimate> {
+        self.fit.as_ref()?.parameters.iter().find(|estimate| estimate.name == name)
+    }
+
+    /// Why the fit is no minimum, if it is none.
+    pub fn failure(&self) -> Option<&String> {
+        self.fit.as_ref()?.failure.as_ref()
+    }
+}
+
+/// The size of a parameter, against which its doubt is measured.
+pub(super) fn size(quantity: &Quantity, value: f64) -> f64 {
+    Some(value.abs().max(quantity.nominal.unwrap_or(0.0).abs())).filter(|&size| size > 0.0).unwrap_or(1.0)
+}

@@ -1,0 +1,196 @@
+//! Tracking a study's parameters through a record.
+
+use std::ops::Range;
+
+use super::load::{resolve_length, resolve_stretch};
+use super::state::{self, SavedState};
+use super::{Setup, Study};
+use crate::base::number::count;
+use crate::base::{Error, Place, Progress, Result};
+use crate::data::Record;
+use crate::estimate::{Origin, Run, Used};
+use crate::monitor::track::{Goal, Plan, State, Status, Track, Tracker};
+
+/// Parameters over time, and what made them.
+#[derive(Clone, Debug)]
+pub struct Tracked {
+    /// The study and its model.
+    pub setup: Setup,
+    /// The record, and what was left out of it.
+    pub origin: Origin,
+    pub track: Track,
+    /// The study's baseline, on the model's clock.
+    pub baseline: Option<(f64, f64)>,
+    /// Each is in lower case, without a full stop.
+    pub warnings: Vec<String>,
+    /// From [`Study::track_on`], the text to store for the next run.
+    pub state: Option<String>,
+}
+
+impl Study {
+    /// Follows the parameters in `track` through the record, row by row.
+    pub fn track(&self, progress: &Progress) -> Result<Tracked> {
+        self.track_rows(None, false, progress)
+    }
+
+    /// As [`Study::track`], for a record that is still growing. It takes only the rows after those that `saved` has
+    /// seen, and gives the state to store for next time.
+    pub fn track_on(&self, saved: Option<&SavedState>, progress: &Progress) -> Result<Tracked> {
+        self.track_rows(saved, true, progress)
+    }
+
+    fn track_rows(&self, saved: Option<&SavedState>, resumable: bool, progress: &Progress) -> Result<Tracked> {
+        let setup = self.compile_for_tracking()?;
+        let contents = saved.map(|saved| saved.read(&setup)).transpose()?;
+        let Some(mut run) = setup.runs(progress)?.pop() else {
+            return Err(self
+                .lacks("there are no data to track")
+                .hint("name a file after the model, or as `data` in the study"));
+        };
+        if resumable {
+            needs_times(&run.record)?;
+        }
+        let mut state = State::default();
+        if let Some((saved, contents)) = saved.zip(contents) {
+            saved.admits(&contents, &run.record)?;
+            if let Some((then, now)) = contents.clock.as_ref().zip(run.record.clock.as_ref()) {
+                let shift = now.epoch.timestamp().duration_since(then.epoch.timestamp()).as_secs_f64();
+                // Through seconds, rounded to a microsecond, so that a row has the time that it had in an earlier file.
+                let moved = |time: f64| ((time * then.unit + shift) * 1e6).round() / 1e6 / then.unit;
+                if shift != 0.0 {
+                    run.record.times.iter_mut().for_each(|time| *time = moved(*time));
+                    run.exclude.iter_mut().for_each(|(from, to)| (*from, *to) = (moved(*from), moved(*to)));
+                }
+                run.record.clock = contents.clock.clone();
+            }
+            state = contents.tracker;
+        }
+        let mut origin = origin(&setup, &run);
+        let seen = state.last().map_or(0, |last| run.record.times.partition_point(|&time| time <= last));
+        origin.left_out.extend((seen > 0).then(|| format!("{} that the state has seen, or older", count(seen, "row"))));
+        let record = take_rows(&mut run.record, seen);
+        let (plan, baseline) = setup.plan(run)?;
+        let mut tracker = Tracker::new(&plan, state);
+        let (track, statuses) = tracker.take(&record, !resumable, progress).map_err(|error| self.keys.locate(error))?;
+
+        let state = tracker.state();
+        origin.left_out.extend(state.left_out().iter().cloned().chain(left_out(&record, &statuses)));
+        let mut warnings = doubts(&track, &statuses);
+        if !resumable && baseline.is_some_and(|(_, to)| to >= origin.span.1) {
+            warnings.push("the data end within the baseline, so there is nothing to track yet".into());
+        }
+        warnings.extend_from_slice(state.warnings());
+        let state = resumable.then(|| state::write(&setup, &record, state));
+        Ok(Tracked { setup, origin, track, baseline, warnings, state })
+    }
+
+    pub(super) fn compile_for_tracking(&self) -> Result<Setup> {
+        if self.keys.data.len() > 1 {
+            let message = format!("tracking follows one record, and there are {}", self.keys.data.len());
+            return Err(self.lacks(&message).hint("name one file, or take them in turn with --state"));
+        }
+        self.compile(self.keys.shared.estimate.iter().chain(self.keys.tracked()).map(|named| named.name.as_str()))
+    }
+}
+
+impl Setup {
+    /// The plan for a run whose record has no rows, and its baseline.
+    pub(super) fn plan(&self, mut run: Run) -> Result<(Plan, Option<(f64, f64)>)> {
+        let (keys, mut settings) = (&self.study.keys, self.settings());
+        settings.estimate.append(&mut run.estimate);
+        let track = keys.track.as_ref().map(|track| track.iter().map(|named| named.name.clone()).collect());
+        let baseline = keys.baseline.as_ref().map(|stretch| resolve_stretch(&run.record, stretch)).transpose()?;
+        let memory = keys.memory.as_ref().map(|length| resolve_length(&run.record, length)).transpose()?;
+        let goal = Goal { track: track.unwrap_or_else(|| settings.estimate.clone()), settings, baseline, memory };
+        Ok((Plan::new(self.model.clone(), run, goal).map_err(|error| keys.locate(error))?, baseline))
+    }
+}
+
+/// Without times, nothing tells a new row from one that was seen.
+pub(super) fn needs_times(record: &Record) -> Result<()> {
+    let error =
+        || Error::input("a state file needs data with a time column").at(Place::File(record.name.clone(), None));
+    if record.timed { Ok(()) } else { Err(error()) }
+}
+
+/// Moves the rows from `first` on to a new record, and leaves none.
+fn take_rows(record: &mut Record, first: usize) -> Record {
+    fn rest<T>(rows: &mut Vec<T>, first: usize) -> Vec<T> {
+        rows.drain(..first.min(rows.len()));
+        std::mem::take(rows)
+    }
+    let (times, lines) = (rest(&mut record.times, first), rest(&mut record.lines, first));
+    let values: Vec<Vec<f64>> = record.columns.iter_mut().map(|column| rest(&mut column.values, first)).collect();
+    (record.conversions, record.left_out) = Default::default();
+    let mut taken = Record { times, lines, ..record.clone() };
+    taken.columns.iter_mut().zip(values).for_each(|(column, values)| column.values = values);
+    taken
+}
+
+fn origin(setup: &Setup, Run { record, .. }: &Run) -> Origin {
+    let input = |name: &str| setup.model.inputs.iter().find(|input| input.quantity.name == name);
+    let columns = record.columns.iter().filter(|column| input(&column.name).is_none_or(|input| input.set.is_none()));
+    let used = |column: &crate::data::Column| Used {
+        name: column.name.clone(),
+        header: column.header.clone(),
+        unit: column.unit.clone(),
+        input: input(&column.name).is_some(),
+        count: column.readings(),
+    };
+    let constants = setup.model.inputs.iter().filter_map(|input| {
+        let default = input.default.filter(|_| record.column(&input.quantity.name).is_none());
+        Some((input.quantity.name.clone(), input.set.or(default)?))
+    });
+    Origin {
+        name: record.name.clone(),
+        rows: record.times.len(),
+        span: (record.times.first().copied().unwrap_or(0.0), record.times.last().copied().unwrap_or(0.0)),
+        timed: record.timed,
+        clock: record.clock.clone(),
+        columns: columns.map(used).collect(),
+        constants: constants.collect(),
+        conversions: record.conversions.clone(),
+        left_out: record.left_out.clone(),
+    }
+}
+
+/// For each reason: how many rows it cost, and when the first of them were.
+fn left_out(record: &Record, statuses: &[Status]) -> impl Iterator<Item = String> {
+    const MOST_STRETCHES: usize = 3;
+    let reasons = [
+        (Status::Spike, "with a reading that is grossly off"),
+        (Status::Gap, "in or after a long gap in an input"),
+        (Status::Stopped, "in or just after a shutdown"),
+        (Status::Unsolved, "where the model cannot be solved"),
+    ];
+    reasons.into_iter().filter_map(move |(status, reason)| {
+        let mut stretches: Vec<Range<usize>> = Vec::new();
+        for row in (0..statuses.len()).filter(|&row| statuses[row] == status) {
+            match stretches.last_mut() {
+                Some(last) if last.end == row => last.end += 1,
+                _ => stretches.push(row..row + 1),
+            }
+        }
+        let show = |rows: &Range<usize>| match (record.show(record.times[rows.start]), rows.len()) {
+            (first, 1) => first,
+            (first, _) => format!("{first} to {}", record.show(record.times[rows.end - 1])),
+        };
+        let mut shown: Vec<String> = stretches.iter().take(MOST_STRETCHES).map(show).collect();
+        shown.extend((stretches.len() > MOST_STRETCHES).then(|| "and later".into()));
+        let rows: usize = stretches.iter().map(Range::len).sum();
+        (rows > 0).then(|| format!("{} {reason} ({})", count(rows, "row"), shown.join(", ")))
+    })
+}
+
+/// Why the tracks may not be believed.
+fn doubts(track: &Track, statuses: &[Status]) -> Vec<String> {
+    /// More rows than this share are no longer accidents.
+    const ORDINARY: f64 = 0.1;
+    let share = |status| statuses.iter().filter(|&&own| own == status).count() as f64 / statuses.len().max(1) as f64;
+    let troubles = [(Status::Unsolved, "the model cannot be solved"), (Status::Spike, "a reading is grossly off")];
+    let frequent = troubles.into_iter().filter(|(status, _)| share(*status) > ORDINARY);
+    let open = track.parameters.iter().filter(|course| course.value.last().is_some_and(|value| value.is_nan()));
+    (frequent.map(|(status, what)| format!("{what} in {:.0}% of the rows", 100.0 * share(status))))
+        .chain(open.map(|course| format!("the data do not determine `{}`", course.name)))
+        .collect()
+}
