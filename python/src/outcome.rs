@@ -1,13 +1,14 @@
 //! A task's result, which gives each of the command's forms when it is asked.
 
-use greyfit::report::{csv, html, json, text};
-use greyfit::{Diagnosed, Fitted, Overview, Simulated};
+use greyfit::report::{csv, html, json, text, track};
+use greyfit::{Diagnosed, Fitted, Overview, Simulated, Tracked};
 use pyo3::prelude::*;
 
 #[allow(clippy::large_enum_variant, reason = "it lives in a box")]
 pub enum Kind {
     Fit(Fitted),
     Simulation(Simulated),
+    Track(Tracked),
     Diagnosis(Diagnosed),
     Fleet(Overview),
 }
@@ -27,6 +28,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => json::fit(fitted),
             Kind::Simulation(simulated) => json::simulation(simulated),
+            Kind::Track(tracked) => track::json(tracked),
             Kind::Diagnosis(diagnosed) => json::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.json(),
         })
@@ -39,6 +41,7 @@ impl Outcome {
                 let origins: Vec<_> = simulated.runs.iter().map(|run| &run.origin).collect();
                 text::warnings(&simulated.warnings) + &text::reading(&origins)
             }
+            Kind::Track(tracked) => track::text(tracked),
             Kind::Diagnosis(diagnosed) => text::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.text(),
         }
@@ -48,6 +51,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => html::fit(fitted),
             Kind::Simulation(simulated) => html::simulation(simulated),
+            Kind::Track(tracked) => track::html(tracked),
             Kind::Diagnosis(diagnosed) => html::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.html(false),
         })
@@ -58,6 +62,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => csv::fit(fitted, &mut out),
             Kind::Simulation(simulated) => csv::simulation(simulated, &mut out),
+            Kind::Track(tracked) => track::csv(tracked, &mut out),
             Kind::Diagnosis(diagnosed) => csv::diagnosis(diagnosed, &mut out),
             Kind::Fleet(overview) => overview.csv(&mut out),
         })?;

@@ -110,6 +110,10 @@ impl Study {
         work::run(py, threads, |progress| self.0.fit(progress)).map(|fitted| Kind::Fit(fitted).into())
     }
 
+    fn track(&self, py: Python<'_>, threads: Option<NonZeroU16>) -> PyResult<Outcome> {
+        work::run(py, threads, |progress| self.0.track(progress)).map(|tracked| Kind::Track(tracked).into())
+    }
+
     fn diagnose(&self, py: Python<'_>, threads: Option<NonZeroU16>) -> PyResult<Outcome> {
         work::run(py, threads, |progress| self.0.diagnose(progress)).map(|found| Kind::Diagnosis(found).into())
     }
