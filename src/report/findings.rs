@@ -6,7 +6,7 @@ use crate::monitor::diagnose::{Cost, Fault, Forecast, Kind, Shape, Trend, Unexpl
 use crate::study::Diagnosed;
 
 /// A cost is worth a mention from this share of the largest, each taken as a share of its output.
-const NOTABLE: f64 = 0.01;
+const NOTABLE: f64 = 0.05;
 
 /// "2 faults: fouling and the sensor of T_cold_out", or that there is none.
 pub fn headline(Diagnosed { diagnosis, .. }: &Diagnosed) -> String {
@@ -97,7 +97,7 @@ pub(super) fn fault(diagnosed: &Diagnosed, fault: &Fault) -> String {
     if !fault.alternatives.is_empty() {
         text += &format!(" A fault in {} would look just the same: check that too.", listed(&fault.alternatives, 6));
     }
-    // A temperature's share of its value means nothing, so a hundredth of a degree is what counts.
+    // A temperature's share of its value means nothing, so it is set against a usual span.
     let is_temperature = |cost: &Cost| matches!(cost.unit.as_deref(), Some("K" | "degC"));
     let weight = |cost: &Cost| (cost.change / if is_temperature(cost) { 30.0 } else { cost.healthy }).abs();
     let largest = fault.costs.iter().map(weight).filter(|weight| weight.is_finite()).fold(0.0, f64::max);

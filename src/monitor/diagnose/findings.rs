@@ -16,8 +16,6 @@ const GONE: f64 = 3.0;
 /// An explanation does not fit if it leaves this many times the healthy variance, over at least this many means.
 const MISFIT: f64 = 3.0;
 const MISFIT_MEANS: usize = 24;
-/// This many causes do not start together by chance: they mimic one that is not among the candidates.
-const COINCIDENCE: usize = 3;
 
 pub(super) struct Findings<'a> {
     pub plant: &'a Plant,
@@ -56,12 +54,16 @@ impl Findings<'_> {
         let misfit = self.misfit();
         let (mut faults, mut unexplained) = (Vec::new(), Vec::<Unexplained>::new());
         for (&cause, &start) in present.iter().zip(&starts) {
-            let together = starts.iter().filter(|other| other.abs_diff(start) <= SAME_EVENT).count();
+            // Two sensors do not fail together by chance, nor a sensor and two parameters: they mimic some cause
+            // that is not among the candidates.
+            let together = present.iter().zip(&starts).filter(|(_, other)| other.abs_diff(start) <= SAME_EVENT);
+            let sensors = together.clone().filter(|(other, _)| causes.all[**other].kind == Kind::Sensor).count();
+            let mimics = sensors > 1 || (sensors == 1 && together.count() > 2);
             // Misfit that sets in long after a fault does not speak against it.
             let misfits = misfit.is_some_and(|from| from <= start + MISFIT_MEANS / 2);
             let tied = match self.candidates.standing(&self.best, cause) {
                 Standing::Slight => continue,
-                Standing::Named if !misfits && together < COINCIDENCE => {
+                Standing::Named if !misfits && !mimics => {
                     faults.push(self.fault(cause));
                     continue;
                 }

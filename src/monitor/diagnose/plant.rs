@@ -34,6 +34,8 @@ pub(super) struct Plant {
     experiment: Experiment,
     /// How many of the sensors, the first ones, are on inputs.
     pub inputs: usize,
+    /// Whether its state carries much from one block into the next.
+    lags: bool,
 }
 
 /// The rows of one run: for each, every expression's value and slopes.
@@ -123,12 +125,43 @@ impl Plant {
         parameters.iter_mut().zip(&experiment.parameters).for_each(|(parameter, &value)| parameter.value = value);
         let model = Arc::new(opened(&problem.model, &sensors, tracked));
         experiment.parameters.resize(model.parameters.len(), 0.0);
-        experiment.drive.inputs.resize(model.inputs.len(), vec![0.0]);
-        let system = System::new(&model);
+        // The changes have no values yet, so they are not taken for constants.
+        experiment.drive.inputs.resize(model.inputs.len(), Vec::new());
+        let system = System::with_constants(&model, [&experiment.drive]);
+        experiment.drive.inputs[problem.model.inputs.len()..].fill(vec![0.0]);
         let outputs: Vec<Expr> = problem.outputs.iter().map(|output| model.variables[output.variable].value).collect();
         let observer = system.observer(&outputs, &[]);
         let inputs = sensors.iter().filter(|sensor| matches!(sensor.channel, Channel::Input(_))).count();
-        Self { sensors, parameters, tracked: tracked.to_vec(), system, observer, experiment, inputs }
+        Self {
+            sensors,
+            parameters,
+            tracked: tracked.to_vec(),
+            system,
+            observer,
+            experiment,
+            inputs,
+            lags: !model.states.is_empty(),
+        }
+    }
+
+    /// Finds out from the first few blocks whether the plant lags.
+    pub fn learn_lag(&mut self, blocks: &[Block], progress: &Progress) -> Result<bool> {
+        if self.lags {
+            let trial = &blocks[..blocks.len().min(TRIAL_BLOCKS)];
+            let means = self.pass(trial, trial.len(), &Course::default(), progress)?.averages.means;
+            let size = |part: &dyn Fn(&Mean) -> f64| {
+                let noise = |mean: &Mean| self.sensors[self.inputs + mean.output].noise.max(f64::MIN_POSITIVE.sqrt());
+                means.iter().map(|mean| (part(mean) / noise(mean)).abs()).sum::<f64>()
+            };
+            let lags = |j: usize| size(&|mean| mean.carried[j]) > QUICK * size(&|mean| mean.slopes[j]);
+            self.lags = (0..self.bias(self.inputs)).any(lags);
+        }
+        Ok(self.lags)
+    }
+
+    /// Takes these in place of the measurements.
+    pub fn measure(&mut self, measured: Vec<Vec<f64>>) {
+        self.experiment.measured = measured;
     }
 
     pub fn signals(&self) -> usize {
@@ -192,7 +225,6 @@ impl Plant {
 
         runner.run((0, 0), Start::Model(&self.experiment.start))?;
         let (mut reached, mut at): (usize, Checkpoint) = (0, runner.integrator.end());
-        let mut lags = false;
         for (b, block) in blocks.iter().enumerate() {
             progress.report("diagnosing", Some(b as f64 / blocks.len() as f64))?;
             let span = (block.rows.start.saturating_sub(1), block.rows.end - 1);
@@ -203,8 +235,7 @@ impl Plant {
             let rows = runner.run(span, Start::Continue(&at))?;
             let before = std::mem::replace(&mut at, runner.integrator.end()).values;
             reached = span.1;
-            let slow = self.system.layout.states > 0 && (lags || (1..=TRIAL_BLOCKS).contains(&b));
-            let fresh = slow.then(|| runner.run(span, Start::State(&before))).transpose()?;
+            let fresh = self.lags.then(|| runner.run(span, Start::State(&before))).transpose()?;
             states.push(before);
 
             let first = averages.means.len();
@@ -218,12 +249,6 @@ impl Plant {
                     averages.means.push(self.mean(sensor, o, &kept, &rows, fresh.as_ref(), course));
                 }
             }
-            let means = &averages.means[first..];
-            let size = |part: &dyn Fn(&Mean) -> f64| {
-                let noise = |mean: &Mean| self.sensors[self.inputs + mean.output].noise.max(f64::MIN_POSITIVE.sqrt());
-                means.iter().map(|mean| (part(mean) / noise(mean)).abs()).sum::<f64>()
-            };
-            lags |= (0..columns).any(|j| size(&|mean| mean.carried[j]) > QUICK * size(&|mean| mean.slopes[j]));
             averages.places.push(first..averages.means.len());
             averages.readings.push((0..self.sensors.len()).map(|sensor| self.reading(block, sensor)).collect());
         }

@@ -10,7 +10,8 @@ use super::sensors::{self, Channel, Sensor, Stuck};
 use crate::base::number::count;
 use crate::base::{Error, Place, Progress, Result};
 use crate::data::{Moment, Record};
-use crate::estimate::{self, Binding, Fit, Origin, Request, Run, Settings, Target, bind};
+use crate::estimate::{self, Binding, Fit, Method, Origin, OutputFit, Request, Run, Search, Settings, Target, bind};
+use crate::graph::Symbol;
 use crate::language::Model;
 
 /// A baseline is refused below the first number of rows, and said to be short below the second.
@@ -58,16 +59,16 @@ pub(super) fn prepare(
     drop(raw);
     let margin = MARGIN
         * blocks::cut(&run.record.times, in_baseline, healthy).0.iter().map(|b| b.end - b.start).fold(0.0, f64::max);
-    run.exclude.extend(around_stops(&run.record, &sensors, &running, margin));
+    let near_stops = around_stops(&run.record, &sensors, &running, margin);
     let stuck = screen(&mut run.record, &sensors, &running, healthy, &mut warnings);
+    blank_outputs(&mut run.record, &sensors, &near_stops);
 
     progress.report("calibrating", None)?;
     let mut early = run.clone();
     early.record.crop(None, Some(&Moment::Number(question.baseline.1)))?;
-    let mut early = bind(model.clone(), vec![early], settings, progress)?;
-    let request = Request { search: question.search, ..Request::default() };
+    let early = bind(model.clone(), vec![early], settings, progress)?;
     let unknown = !early.problem.unknowns.is_empty();
-    let calibration = unknown.then(|| estimate::fit(&mut early, request, progress)).transpose()?;
+    let calibration = unknown.then(|| calibrate(early, question.search, &sensors, progress)).transpose()?;
     progress.report("calibrating", None)?;
     if let Some(failure) = calibration.as_ref().and_then(|fit| fit.failure.as_ref()) {
         let error = Error::computation(format!("the model could not be calibrated on the baseline: {failure}"));
@@ -77,20 +78,49 @@ pub(super) fn prepare(
     let values = calibration.as_ref().map_or(&[][..], |fit| &fit.values);
 
     let mut whole = bind(model, vec![run], settings, progress)?;
-    whole.settle(values, progress)?;
-    let (blocks, baseline) = blocks::cut(&whole.problem.experiments[0].drive.times, &active(&whole), healthy);
-    let origin = whole.origin(0);
-    if baseline < 4 {
-        return Err(Error::input("too little of the baseline is left").hint(origin.left_out.join("; ")));
-    }
     let estimated: Vec<Target> = whole.problem.unknowns.iter().map(|unknown| unknown.target).collect();
-    let plant = Plant::new(whole.problem, values, sensors, &question.tracked);
+    let mut plant = Plant::new(whole.problem.clone(), values, sensors, &question.tracked);
+    let cut = |whole: &Binding| match blocks::cut(&whole.problem.experiments[0].drive.times, &active(whole), healthy) {
+        (_, ..4) => Err(Error::input("too little of the baseline is left").hint(whole.origin(0).left_out.join("; "))),
+        cut => Ok(cut),
+    };
+    // A quick plant settles within a row or two, and finding that out would take two more runs through the record.
+    if plant.learn_lag(&cut(&whole)?.0, progress)? || stops_by_itself(&whole.problem.model) {
+        whole.settle(values, progress)?;
+        plant.measure(whole.problem.experiments[0].measured.clone());
+    }
+    let ((blocks, baseline), origin) = (cut(&whole)?, whole.origin(0));
     let size = |j: usize| {
         let nominal = plant.parameters[j].quantity.nominal.filter(|_| estimated.contains(&Target::Parameter(j)));
         plant.parameters[j].value.abs().max(nominal.unwrap_or(0.0))
     };
     let sizes = (0..plant.parameters.len()).map(size).collect();
     Ok(Prepared { plant, blocks, baseline, sizes, calibration, stuck, origin, warnings })
+}
+
+/// One descent from the model's own values, which are seldom far off in a plant that is monitored. The whole search
+/// follows only if that leaves much more than noise.
+fn calibrate(mut baseline: Binding, search: Search, sensors: &[Sensor], progress: &Progress) -> Result<Fit> {
+    const NEAR_NOISE: f64 = 4.0;
+    const NEARLY_ALL: f64 = 0.98;
+    let follows = |output: &OutputFit| {
+        let noise = sensors.iter().find(|sensor| sensor.quantity.name == output.name).map_or(0.0, |s| s.noise);
+        output.explained > Some(NEARLY_ALL) || (output.rmse < NEAR_NOISE * noise && output.explained > Some(0.0))
+    };
+    let request = |method| Request { search: Search { method, ..search }, ..Request::default() };
+    if search.method == Method::Auto && !search.thorough {
+        let near = estimate::fit(&mut baseline.clone(), request(Method::Local), progress);
+        if let Some(fit) = near.ok().filter(|fit| fit.converged && fit.outputs.iter().all(follows)) {
+            return Ok(fit);
+        }
+    }
+    estimate::fit(&mut baseline, request(search.method), progress)
+}
+
+/// Whether `running` takes a run of the model to know.
+fn stops_by_itself(model: &Model) -> bool {
+    let running = model.variable("running").map(|place| model.graph.symbols(&[model.variables[place].value]));
+    running.iter().flatten().any(|symbol| !matches!(symbol, Symbol::Time | Symbol::Input(_)))
 }
 
 /// Drops the rows before the baseline, and says how many rows it has.
@@ -158,6 +188,20 @@ fn around_stops(record: &Record, sensors: &[Sensor], running: &[usize], margin: 
         }
     }
     stretches
+}
+
+fn blank_outputs(record: &mut Record, sensors: &[Sensor], stretches: &[(f64, f64)]) {
+    let is_output =
+        |name: &str| sensors.iter().any(|s| s.quantity.name == name && matches!(s.channel, Channel::Output(_)));
+    let mut blanked = 0;
+    for column in record.columns.iter_mut().filter(|column| is_output(&column.name)) {
+        for &(from, to) in stretches {
+            let rows = record.times.partition_point(|&t| t < from)..record.times.partition_point(|&t| t <= to);
+            blanked += column.values[rows.clone()].iter().filter(|reading| !reading.is_nan()).count();
+            column.values[rows].fill(f64::NAN);
+        }
+    }
+    record.left_out.extend((blanked > 0).then(|| format!("{} next to a stop or a gap", count(blanked, "measurement"))));
 }
 
 /// Blanks spikes and frozen readings, and gives the sensors that stuck.
