@@ -45,7 +45,7 @@ pub fn fit(binding: &mut Binding, request: Request, progress: &Progress) -> Resu
     }
     let started = Instant::now();
     let optimum = solve(binding, request.search, progress)?;
-    let solve_s = started.elapsed().as_secs_f64();
+    let solve_s = started.elapsed().as_secs_f64() - optimum.compile_s;
     Ok(Fit { solve_s, ..conclude(binding, &optimum, request, progress)? })
 }
 
@@ -146,18 +146,7 @@ fn solve(binding: &mut Binding, mut how: Search, progress: &Progress) -> Result<
 fn as_given(problem: &Problem, watch: &[Expr], progress: &Progress) -> Result<Optimum> {
     let mut run = linearise(problem, 0, &[], &[&outputs(problem)[..], watch].concat(), progress)?;
     let watched = run.values.split_off(problem.outputs.len());
-    Ok(Optimum {
-        values: Vec::new(),
-        failure: None,
-        iterations: 0,
-        path: Vec::new(),
-        route: String::new(),
-        exhausted: false,
-        other_minima: Vec::new(),
-        outliers: Vec::new(),
-        outputs: vec![run],
-        watched: vec![watched],
-    })
+    Ok(Optimum { outputs: vec![run], watched: vec![watched], ..Optimum::default() })
 }
 
 /// Everything that follows from an optimum.
@@ -222,6 +211,7 @@ fn conclude(binding: &Binding, optimum: &Optimum, request: Request, progress: &P
         path: optimum.path.clone(),
         covariance: estimates.covariance(&residuals),
         unknowns,
+        compile_s: optimum.compile_s,
         solve_s: 0.0,
     };
     fit.warnings.extend(broken.into_iter().take(MOST_BROKEN).map(|broken| broken.message));

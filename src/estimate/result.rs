@@ -178,6 +178,8 @@ pub struct Fit {
     pub covariance: Option<Covariance>,
     /// The wall time to reach the optimum, without the intervals.
     pub solve_s: f64,
+    /// The seconds that differentiating and compiling the model took before it.
+    pub compile_s: f64,
 }
 
 /// The fitted model on a record that the fit has not seen.

@@ -61,7 +61,7 @@ impl<'s> LinearSolution<'s> {
         window.begin(run.parameters, run.columns);
         readout.begin(run.parameters, run.columns, 0, true);
         let (mut start, mut slopes) = (point.values().to_vec(), point.slopes.clone());
-        readout.push(run.drive, |w| start[w], &slopes, sink);
+        readout.push(run.drive, start.iter().copied(), &slopes, sink);
         let width = window.values.len();
         self.changes.resize(self.values.len() * packs, Pack::ZERO);
         // Conditions follow the given trajectory, so each step of a model with switches has modes of its own.
@@ -92,7 +92,7 @@ impl<'s> LinearSolution<'s> {
                     changes.zip(&window.solution).for_each(|(change, &solved)| *change = solved);
                 }
                 if window.steps[lane].reads {
-                    readout.push(run.drive, |w| window.end_value(w, lane), window.end_slopes(lane), sink);
+                    readout.push(run.drive, window.end_values(lane), window.end_slopes(lane), sink);
                 }
             }
             slopes.copy_from_slice(window.end_slopes(count - 1));

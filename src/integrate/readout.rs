@@ -65,10 +65,16 @@ impl<'s> Readout<'s> {
 
     /// Takes the next row. Returns whether to go on.
     #[inline]
-    pub(super) fn push(&mut self, drive: &Drive, value: impl Fn(usize) -> f64, slopes: &[Pack], sink: Sink) -> bool {
+    pub(super) fn push(
+        &mut self,
+        drive: &Drive,
+        values: impl Iterator<Item = f64>,
+        slopes: &[Pack],
+        sink: Sink,
+    ) -> bool {
         let (layout, packs) = (self.system.layout, self.packs);
-        for unknown in 0..layout.unknowns {
-            self.machine.slot_mut(layout.unknown(unknown))[self.count / LANES].0[self.count % LANES] = value(unknown);
+        for (value, slot) in values.zip(self.machine.slots_mut(layout.unknown(0))) {
+            slot[self.count / LANES].0[self.count % LANES] = value;
         }
         let kept = &mut self.slopes[self.count * self.sloped.len() * packs..];
         for (place, &unknown) in self.sloped.iter().enumerate() {

@@ -18,6 +18,8 @@ pub struct Roots<'s> {
     machine: Machine,
     /// The derivatives by the square's own unknowns, with their places among those as columns.
     entries: Vec<Entry>,
+    /// For each steady row, the entry that is its slope by its own state.
+    own_slopes: Vec<Option<usize>>,
     factors: Option<Factors>,
     /// The size of each unknown, for norms and pivots.
     sizes: Vec<f64>,
@@ -26,9 +28,11 @@ pub struct Roots<'s> {
 impl<'s> Roots<'s> {
     pub fn new(system: &'s System, square: &'s Square) -> Self {
         let own = |entry: &Entry| Some(Entry { column: square.unknowns.binary_search(&entry.column).ok()?, ..*entry });
-        let entries = square.function.by_unknown.iter().filter_map(own).collect();
+        let entries: Vec<Entry> = square.function.by_unknown.iter().filter_map(own).collect();
+        let place = |steady| entries.binary_search_by_key(steady, |entry| (entry.row, entry.column)).ok();
+        let own_slopes = square.steady.iter().map(place).collect();
         let machine = Machine::new(&square.function.tape, 1, system.cpu);
-        Self { system, square, machine, entries, factors: None, sizes: Vec::new() }
+        Self { system, square, machine, entries, own_slopes, factors: None, sizes: Vec::new() }
     }
 
     pub fn set_parameters(&mut self, values: &[f64]) {
@@ -117,15 +121,15 @@ impl<'s> Roots<'s> {
     /// Factors minus the Jacobian, with `rate` added for each steady row's state. Fails with a row that has no pivot.
     fn factor(&mut self, rate: f64) -> Result<(), usize> {
         let slopes = self.entries.iter().map(|entry| (entry.row, entry.column, self.machine.value(entry.register, 0)));
-        let matrix: Vec<_> = slopes.chain(self.square.steady.iter().map(|&(row, state)| (row, state, -rate))).collect();
+        let mut matrix: Vec<_> = slopes.collect();
+        for (&(row, state), place) in self.square.steady.iter().zip(&self.own_slopes) {
+            match *place {
+                Some(place) => matrix[place].2 -= rate,
+                None => matrix.push((row, state, -rate)),
+            }
+        }
         let factor = |factors: &mut Factors| {
-            dispatch!(self.system.cpu, |v| {
-                factors.clear::<1>(&[[0.0]]);
-                for (entry, &(.., value)) in matrix.iter().enumerate() {
-                    factors.subtract(v, entry, Pack::splat(value), &[Pack::splat(1.0)]);
-                }
-                factors.factor::<_, 1>(v) > 0
-            })
+            dispatch!(self.system.cpu, |v| factors.factor(v, &[[0.0]], |entry| [Pack::splat(matrix[entry].2)]) > 0)
         };
         if self.factors.as_mut().is_some_and(factor) {
             return Ok(());
@@ -145,7 +149,8 @@ impl<'s> Roots<'s> {
     fn divide(&self, right: &[[Pack; 1]]) -> Vec<[Pack; 1]> {
         let mut solution = vec![[Pack::ZERO]; right.len()];
         if let Some(factors) = &self.factors {
-            dispatch!(self.system.cpu, |v| factors.solve(v, |pack| *pack, right, &mut solution));
+            factors.places().iter().zip(right).for_each(|(&place, &right)| solution[place as usize] = right);
+            dispatch!(self.system.cpu, |v| factors.solve(v, &mut solution));
         }
         solution
     }
@@ -216,7 +221,7 @@ impl<'s> Roots<'s> {
         if self.square.steady.is_empty() || self.evaluate(slots).is_some() {
             return false;
         }
-        let own = self.entries.iter().filter(|entry| self.square.steady.contains(&(entry.row, entry.column)));
+        let own = self.own_slopes.iter().flatten().map(|&place| self.entries[place]);
         let fastest = own.map(|entry| self.machine.value(entry.register, 0).abs()).fold(0.0, f64::max);
         let mut rate = if fastest > 0.0 { 4.0 * fastest } else { 1e3 };
         let mut values = self.read(slots);

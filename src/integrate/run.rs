@@ -74,6 +74,8 @@ pub struct Guide<'a> {
     pub trajectory: &'a Trajectory,
     /// Take its steps too, as long as they are accurate enough, so that the result is a smooth function.
     pub follow: bool,
+    /// Measure errors against the ranges that it covered, even if its steps are not followed.
+    pub alike: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -56,18 +56,43 @@ impl<const S: usize> Scheme<S> {
     };
 }
 
-/// Lagrange's weights for the value at `at` from the values at the stages.
-pub fn interpolation(stages: usize, at: f64) -> [f64; MOST_STAGES] {
+/// Weights on a step's start value and then its stage values.
+pub type Weights = [f64; MOST_STAGES + 1];
+
+/// Lagrange's weights for the value at `at`. Unless `from_start`, the start value has none.
+pub const fn interpolation(stages: usize, at: f64, from_start: bool) -> Weights {
     let nodes = nodes(stages);
-    let mut weights = [0.0; MOST_STAGES];
-    for (weight, &own) in weights.iter_mut().zip(nodes) {
-        let others = nodes.iter().filter(|&&node| node != own);
-        let (above, below) =
-            others.fold((1.0, 1.0), |(above, below), node| (above * (at - node), below * (own - node)));
-        *weight = above / below;
+    let mut weights = [0.0; MOST_STAGES + 1];
+    weights[0] = if from_start { 1.0 } else { 0.0 };
+    let mut k = 0;
+    while k < stages {
+        let (mut above, mut below, mut j) = if from_start { (at, nodes[k], 0) } else { (1.0, 1.0, 0) };
+        while j < stages {
+            if j != k {
+                (above, below) = (above * (at - nodes[j]), below * (nodes[k] - nodes[j]));
+            }
+            j += 1;
+        }
+        weights[k + 1] = above / below;
+        weights[0] -= if from_start { weights[k + 1] } else { 0.0 };
+        k += 1;
     }
     weights
 }
+
+/// `TRANSFER[from][to][stage]` gives a stage value of the scheme with `to` stages from those of the one with `from`.
+pub static TRANSFER: [[[Weights; MOST_STAGES]; MOST_STAGES + 1]; MOST_STAGES + 1] = {
+    let mut table = [[[[0.0; MOST_STAGES + 1]; MOST_STAGES]; MOST_STAGES + 1]; MOST_STAGES + 1];
+    let mut entry = 0;
+    while entry < 16 * MOST_STAGES {
+        let (from, to, stage) = (2 + entry % 4, 2 + entry / 4 % 4, entry / 16);
+        if stage < to {
+            table[from][to][stage] = interpolation(from, nodes(to)[stage], true);
+        }
+        entry += 1;
+    }
+    table
+};
 
 /// A quantity over one step, as the polynomial through its start and stage values, in Newton's form.
 pub struct Interpolant {

@@ -2,7 +2,7 @@
 
 use super::plan::Step;
 use super::scales::Scale;
-use super::scheme::{interpolation, nodes};
+use super::scheme::{TRANSFER, Weights, interpolation, nodes};
 use crate::kernel::Pack;
 
 /// Stage values are kept up to this number. Past it a trajectory keeps only its steps.
@@ -46,6 +46,11 @@ impl Trajectory {
         self.scales.get(unknown).map_or((0.0, 0.0), |scale| (scale.range(), scale.size()))
     }
 
+    /// Keeps only the sizes of the unknowns, for a run through other rows.
+    pub fn forget_steps(&mut self) {
+        (self.spans, self.values) = (Vec::new(), Vec::new());
+    }
+
     pub(super) fn restart(&mut self, stages: usize, unknowns: usize) {
         (self.stages, self.unknowns, self.work) = (stages, unknowns, 0);
         self.spans.clear();
@@ -53,20 +58,19 @@ impl Trajectory {
         self.scales.clear();
     }
 
-    /// Adds the step that is in `lane` of `values`.
+    /// Adds the steps that are in the lanes of `values` from `first` on.
     #[inline]
-    pub(super) fn push(&mut self, step: &Step, values: &[Pack], lane: usize) {
+    pub(super) fn push(&mut self, steps: &[Step], values: &[Pack], first: usize) {
         if self.unkept {
             return;
         }
-        self.spans.push(Span {
-            start: step.start,
-            end: step.end,
-            interval: step.interval as u32,
-            located: step.located,
-        });
-        if self.values.len() < MOST_VALUES {
-            self.values.extend(values.iter().map(|pack| pack.0[lane % pack.0.len()] as f32));
+        let span =
+            |&Step { start, end, interval, located, .. }| Span { start, end, interval: interval as u32, located };
+        self.spans.extend(steps.iter().map(span));
+        for lane in first..first + steps.len() {
+            if self.values.len() < MOST_VALUES {
+                self.values.extend(values.iter().map(|pack| pack.0[lane % pack.0.len()] as f32));
+            }
         }
     }
 
@@ -82,10 +86,21 @@ impl Trajectory {
         cursor
     }
 
-    fn stored(&self, cursor: usize, interval: usize) -> Option<(&Span, &[f32])> {
+    /// A step, the values of the one before it (its own if it is the first), and its values.
+    #[inline]
+    fn stored(&self, cursor: usize, interval: usize) -> Option<(&Span, [&[f32]; 2])> {
         let (span, width) = (self.spans.get(cursor)?, self.stages * self.unknowns);
-        Some((span, self.values.get(cursor * width..(cursor + 1) * width)?))
-            .filter(|_| span.interval as usize == interval)
+        let own = self.values.get(cursor * width..(cursor + 1) * width)?;
+        let before = &self.values[cursor.saturating_sub(1) * width..][..width];
+        (span.interval as usize == interval).then_some((span, [before, own]))
+    }
+
+    /// Each unknown's value at the start of `step`, if that is where its step at `cursor` starts.
+    #[inline]
+    pub(super) fn start_of(&self, step: &Step, cursor: usize) -> Option<impl Iterator<Item = f64>> {
+        let (span, [before, _]) = self.stored(cursor, step.interval)?;
+        let ends = before.chunks_exact(self.stages).map(|stages| f64::from(stages[stages.len() - 1]));
+        (cursor > 0 && span.start == step.start).then_some(ends)
     }
 
     /// Puts its values for `step` into `lane` of `values`, if it has them. It looks from `cursor` on.
@@ -100,10 +115,15 @@ impl Trajectory {
     ) -> bool {
         let lane = lane % Pack::ZERO.0.len();
         if let Some((span, stored)) = self.stored(cursor, step.interval)
-            && (span.start, span.end, self.stages) == (step.start, step.end, stages)
+            && (span.start, span.end) == (step.start, step.end)
         {
-            values.iter_mut().zip(stored).for_each(|(pack, &value)| pack.0[lane] = f64::from(value));
-            return true;
+            if self.stages == stages {
+                values.iter_mut().zip(stored[1]).for_each(|(pack, &value)| pack.0[lane] = f64::from(value));
+                return true;
+            } else if cursor > 0 {
+                self.combine(stored, &TRANSFER[self.stages][stages][..stages], values, (stages, lane));
+                return true;
+            }
         }
         for (stage, node) in nodes(stages).iter().enumerate() {
             let time = (step.start + node * step.length()).min(step.end);
@@ -111,12 +131,39 @@ impl Trajectory {
             let Some((span, stored)) = self.stored(cursor, step.interval) else { return false };
             let share =
                 if span.end > span.start { ((time - span.start) / (span.end - span.start)).max(0.0) } else { 1.0 };
-            let weights = interpolation(self.stages, share);
-            for (packs, stored) in values.chunks_exact_mut(stages).zip(stored.chunks_exact(self.stages)) {
-                packs[stage].0[lane] =
-                    stored.iter().zip(weights).map(|(&value, weight)| weight * f64::from(value)).sum();
-            }
+            self.combine(
+                stored,
+                &[interpolation(self.stages, share, cursor > 0)],
+                &mut values[stage..],
+                (stages, lane),
+            );
         }
         true
+    }
+
+    /// For each unknown, which has `stride` packs in `values`, puts a weighted sum into `lane` of its first packs.
+    #[inline]
+    fn combine(&self, stored: [&[f32]; 2], weights: &[Weights], values: &mut [Pack], place: (usize, usize)) {
+        match self.stages {
+            2 => combine::<2>(stored, weights, values, place),
+            3 => combine::<3>(stored, weights, values, place),
+            4 => combine::<4>(stored, weights, values, place),
+            _ => combine::<5>(stored, weights, values, place),
+        }
+    }
+}
+
+fn combine<const S: usize>(
+    [before, own]: [&[f32]; 2],
+    weights: &[Weights],
+    values: &mut [Pack],
+    (stride, lane): (usize, usize),
+) {
+    let unknowns = before.as_chunks::<S>().0.iter().zip(own.as_chunks::<S>().0);
+    for ((before, own), packs) in unknowns.zip(values.chunks_mut(stride)) {
+        let (start, own) = (f64::from(before[S - 1]), own.map(f64::from));
+        for (pack, weights) in packs.iter_mut().zip(weights) {
+            pack.0[lane % Pack::ZERO.0.len()] = (0..S).fold(weights[0] * start, |sum, k| sum + weights[k + 1] * own[k]);
+        }
     }
 }

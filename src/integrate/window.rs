@@ -16,7 +16,7 @@ use super::plan::Step;
 use super::scales::Scale;
 use super::scheme::{Scheme, nodes};
 use super::{Columns, Entry, Hold, Run, System};
-use crate::kernel::{Factors, LANES, Machine, Pack, Pattern, Vector, dispatch};
+use crate::kernel::{Factors, LANES, Lanes, Machine, Pack, Pattern, Vector, dispatch, packs_for};
 
 /// The weight of the defect at a step's start in the error estimate, near that of Hairer and Wanner's RADAU5.
 const DEFECT_WEIGHT: f64 = 0.3;
@@ -30,6 +30,7 @@ const MOST_WAKINGS: usize = 4;
 macro_rules! with_stages {
     ($window:ident.$method:ident($($argument:expr),*)) => {
         match $window.stages {
+            2 => dispatch!($window.system.cpu, |v| $window.$method::<_, 2>(v, $($argument),*)),
             3 => dispatch!($window.system.cpu, |v| $window.$method::<_, 3>(v, $($argument),*)),
             4 => dispatch!($window.system.cpu, |v| $window.$method::<_, 4>(v, $($argument),*)),
             _ => dispatch!($window.system.cpu, |v| $window.$method::<_, 5>(v, $($argument),*)),
@@ -45,6 +46,7 @@ pub struct Window<'s> {
     pub values: Vec<Pack>,
     /// Newton's last correction, in the same order.
     corrections: Vec<Pack>,
+    corrections_by_step: Lanes,
     /// Whether the machine has one more pack, for the derivative just after the jump at each step's start.
     jumps: bool,
     machine: Machine,
@@ -58,8 +60,9 @@ pub struct Window<'s> {
     wakings: usize,
     /// For each pack of columns, the derivatives by parameters, with the lane as their column.
     forcings: Vec<Vec<Entry>>,
-    residuals: Vec<Pack>,
-    right_side: Vec<Pack>,
+    /// The residuals by row and stage, then the forcings by stage.
+    terms: Vec<Pack>,
+    terms_by_step: Lanes,
     /// The last solve, by unknown and stage.
     pub solution: Vec<Pack>,
     /// The slopes at each step's end, by step, unknown and pack.
@@ -67,6 +70,11 @@ pub struct Window<'s> {
     inverse_scales: Vec<Pack>,
     /// Each state's derivative at the steps' ends.
     pub rates: Vec<Pack>,
+}
+
+/// Room for `count` packs, in whole tiles.
+fn tiles(count: usize) -> Vec<Pack> {
+    vec![Pack::ZERO; LANES * packs_for(count)]
 }
 
 impl<'s> Window<'s> {
@@ -78,7 +86,8 @@ impl<'s> Window<'s> {
             stages,
             steps: Vec::with_capacity(LANES),
             values: zeros(stages),
-            corrections: zeros(stages),
+            corrections: tiles(stages * system.layout.unknowns),
+            corrections_by_step: Lanes::new(stages * system.layout.unknowns),
             jumps,
             machine: Machine::new(&system.dynamics.tape, stages + usize::from(jumps), system.cpu),
             arguments: Machine::new(&system.arguments.tape, stages, system.cpu),
@@ -88,8 +97,8 @@ impl<'s> Window<'s> {
             dormant: system.dynamics.by_unknown.clone(),
             wakings: 0,
             forcings: Vec::new(),
-            residuals: zeros(stages),
-            right_side: zeros(stages),
+            terms: Vec::new(),
+            terms_by_step: Lanes::default(),
             solution: zeros(stages),
             ends: Vec::new(),
             inverse_scales: zeros(1),
@@ -116,6 +125,7 @@ impl<'s> Window<'s> {
                 self.forcings[lane / LANES].push(Entry { column: lane % LANES, ..*entry });
             }
         }
+        self.terms = tiles(self.stages * (self.system.layout.unknowns + self.forcings.iter().flatten().count()));
         self.ends.resize(LANES * self.system.layout.unknowns * columns.packs(), Pack::ZERO);
     }
 
@@ -131,6 +141,11 @@ impl<'s> Window<'s> {
     #[inline]
     pub fn end_value(&self, unknown: usize, lane: usize) -> f64 {
         self.values[(unknown + 1) * self.stages - 1].0[lane % LANES]
+    }
+
+    #[inline]
+    pub fn end_values(&self, lane: usize) -> impl Iterator<Item = f64> {
+        self.values.chunks_exact(self.stages).map(move |stages| stages[stages.len() - 1].0[lane % LANES])
     }
 
     /// The slopes at the end of the step in `lane`. Lane 0 of each row holds Newton's correction.
@@ -169,7 +184,12 @@ impl<'s> Window<'s> {
         if self.factors.is_none() {
             self.analyse();
         }
-        with_stages!(self.factor(start)).min(self.steps.len())
+        let solvable = with_stages!(self.factor(start));
+        if let Some(factors) = &mut self.factors {
+            factors.split(self.system.cpu);
+            self.terms_by_step.split(self.system.cpu, &self.terms);
+        }
+        solvable.min(self.steps.len())
     }
 
     /// Makes the next [`Window::linearise`] choose its pivots anew.
@@ -257,12 +277,8 @@ impl<'s> Window<'s> {
     fn factor<V: Simd, const S: usize>(&mut self, v: Vector<V>, start: &[f64]) -> usize {
         let Some(factors) = &mut self.factors else { return 0 };
         let (scheme, states) = (&Scheme::<S>::RADAU, self.system.layout.states);
-        factors.clear(&scheme.slopes);
-        for (number, entry) in self.awake.iter().enumerate() {
-            let factor = if entry.row < states { self.lengths } else { Pack::splat(1.0) };
-            factors.subtract(v, number, factor, self.machine.packs::<S>(entry.register));
-        }
-        let rows = self.residuals.as_chunks_mut::<S>().0.iter_mut().zip(self.values.as_chunks::<S>().0);
+        let (residuals, forced) = self.terms.as_chunks_mut::<S>().0.split_at_mut(self.system.layout.unknowns);
+        let rows = residuals.iter_mut().zip(self.values.as_chunks::<S>().0);
         for (row, (residual, values)) in rows.enumerate() {
             *residual = *self.machine.packs::<S>(self.system.dynamics.values[row]);
             if row < states {
@@ -275,7 +291,29 @@ impl<'s> Window<'s> {
                 }
             }
         }
-        factors.factor::<V, S>(v)
+        let mut forced = forced.iter_mut();
+        for entries in &self.forcings {
+            for (entry, forced) in entries.iter().zip(forced.by_ref()) {
+                let factor = if entry.row < states { self.lengths } else { Pack::splat(1.0) };
+                for (forced, &slope) in forced.iter_mut().zip(self.machine.packs::<S>(entry.register)) {
+                    *forced = v.mul(factor, slope);
+                }
+            }
+        }
+        factors.factor(
+            v,
+            &scheme.slopes,
+            #[inline(always)]
+            |number| {
+                let Entry { row, register, .. } = self.awake[number];
+                let factor = if row < states { self.lengths } else { Pack::splat(1.0) };
+                let mut slopes = *self.machine.packs::<S>(register);
+                for slope in &mut slopes {
+                    *slope = v.mul(factor, *slope);
+                }
+                slopes
+            },
+        )
     }
 
     /// Solves the steps in `lanes` for one pack of columns; pack 0 holds Newton's correction too. `start` has the
@@ -301,40 +339,36 @@ impl<'s> Window<'s> {
     ) {
         let Some(factors) = &self.factors else { return };
         let (Layout { states, unknowns, .. }, packs) = (self.system.layout, self.forcings.len());
-        let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
-        let (residuals, corrections) = (self.residuals.as_chunks::<S>().0, self.corrections.as_chunks_mut::<S>().0);
-        let width = unknowns * packs;
+        let (x, places, width) = (self.solution.as_chunks_mut::<S>().0, factors.places(), unknowns * packs);
+        let skipped = self.forcings[..pack].iter().map(Vec::len).sum::<usize>();
+        let first = if pack == 0 { Pack::UNIT[0] } else { Pack::ZERO };
         for lane in lanes {
             let before = if lane == 0 { start } else { &self.ends[(lane - 1) * width..][..width] };
-            for (row, (right, residual)) in right_side.iter_mut().zip(residuals).enumerate() {
-                let before = if row < states { before[row * packs + pack] } else { Pack::ZERO };
+            let (residuals, forced) = self.terms_by_step.lane(lane).as_chunks::<S>().0.split_at(unknowns);
+
+            for ((right, residual), before) in x[..states].iter_mut().zip(residuals).zip(before.chunks_exact(packs)) {
                 for j in 0..S {
-                    right[j] = v.mul(Pack::splat(Scheme::<S>::RADAU.start[j]), before);
-                    if pack == 0 {
-                        right[j] = v.mul_add(residual[j].lane(lane), Pack::UNIT[0], right[j]);
-                    }
+                    let carried = v.mul(Pack::splat(Scheme::<S>::RADAU.start[j]), before[pack]);
+                    right[j] = v.mul_add(Pack::splat(residual[j]), first, carried);
                 }
             }
-            let length = self.lengths.lane(lane);
-            for entry in &self.forcings[pack] {
-                let unit = Pack::UNIT[entry.column % LANES];
-                let unit = if entry.row < states { v.mul(length, unit) } else { unit };
-                for (right, slope) in right_side[entry.row].iter_mut().zip(self.machine.packs::<S>(entry.register)) {
-                    *right = v.mul_add(slope.lane(lane), unit, *right);
+            for (&place, residual) in places[states..].iter().zip(&residuals[states..]) {
+                for (right, &residual) in x[place as usize].iter_mut().zip(residual) {
+                    *right = v.mul(Pack::splat(residual), first);
                 }
             }
-            factors.solve(
-                v,
-                #[inline(always)]
-                |block: &Pack| block.lane(lane),
-                right_side,
-                solution,
-            );
-            for (unknown, (solution, correction)) in solution.iter().zip(corrections.iter_mut()).enumerate() {
-                self.ends[lane * width + unknown * packs + pack] = solution[S - 1];
-                for j in (0..S).filter(|_| pack == 0) {
-                    correction[j].0[lane % LANES] = solution[j].0[0];
+            for (entry, forced) in self.forcings[pack].iter().zip(&forced[skipped..]) {
+                for (right, &forced) in x[places[entry.row] as usize].iter_mut().zip(forced) {
+                    right.0[entry.column % LANES] += forced;
                 }
+            }
+            factors.solve_with(v, lane, x);
+            for (ends, solution) in self.ends[lane * width..][..width].chunks_exact_mut(packs).zip(x.iter()) {
+                ends[pack] = solution[S - 1];
+            }
+            if pack == 0 {
+                let corrections = self.corrections_by_step.lane_mut(lane);
+                corrections.iter_mut().zip(x.as_flattened()).for_each(|(kept, solution)| *kept = solution.0[0]);
             }
         }
     }
@@ -342,6 +376,7 @@ impl<'s> Window<'s> {
     /// Applies Newton's correction to the first `count` steps, and returns its size in each. It is NaN where a
     /// value is not finite.
     pub fn correct(&mut self, count: usize, scales: &[Scale], floor: f64) -> Pack {
+        self.corrections_by_step.join(self.system.cpu, &mut self.corrections);
         with_stages!(self.correct_stages(count, scales, floor))
     }
 
@@ -393,10 +428,9 @@ impl<'s> Window<'s> {
         for (weight, step) in last_weight.0.iter_mut().zip(&self.steps) {
             *weight = if step.fresh { FRESH_WEIGHT } else { DEFECT_WEIGHT };
         }
-        let (right_side, solution) = (self.right_side.as_chunks_mut::<S>().0, self.solution.as_chunks_mut::<S>().0);
-        right_side[states..].fill([Pack::ZERO; S]);
-        for (state, (right, values)) in right_side[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate()
-        {
+        let solution = self.solution.as_chunks_mut::<S>().0;
+        solution[states..].fill([Pack::ZERO; S]);
+        for (state, (right, values)) in solution[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate() {
             let mut rate = self.rates[state].shifted(rates[state]);
             if let [.., before, after] = self.machine.register(dynamics.values[state])[S - 1..] {
                 rate = v.add(rate, v.sub(after, before.shifted(rates[state])));
@@ -409,13 +443,7 @@ impl<'s> Window<'s> {
             *right = [v.mul(Pack::splat(DEFECT_WEIGHT), defect); S];
             right[S - 1] = v.mul(last_weight, defect);
         }
-        factors.solve(
-            v,
-            #[inline(always)]
-            |block: &Pack| *block,
-            right_side,
-            solution,
-        );
+        factors.solve(v, solution);
         let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);
         for (error, &inverse) in solution[..states].iter().zip(&self.inverse_scales) {
             norm = v.max(norm, v.mul(v.abs(error[S - 1]), inverse));

@@ -14,44 +14,71 @@ const LN_2_LOW: f64 = f64::from_bits(0x3DEA_39EF_3579_3C76);
 const ROUNDER: f64 = 6_755_399_441_055_744.0;
 const LARGEST_EXPONENT: f64 = 700.0;
 
-/// 1/k! for k = 13 down to 0: exact to 4e-18 for |r| ≤ ln(2)/2.
+/// 1/k! up to k = 13: exact to 4e-18 for |r| ≤ ln(2)/2.
 const EXP_SERIES: [f64; 14] = {
     let mut terms = [1.0; 14];
     let mut k = 1;
     while k < 14 {
-        terms[13 - k] = terms[14 - k] / k as f64;
+        terms[k] = terms[k - 1] / k as f64;
         k += 1;
     }
     terms
 };
 
-/// ln m = s·Σ 2s²ᵏ/(2k + 1) with s = (m − 1)/(m + 1), for k = 10 down to 0: exact to 1e-18 for √½ ≤ m ≤ √2.
+/// ln m = s·Σ 2s²ᵏ/(2k + 1) with s = (m − 1)/(m + 1), up to k = 10: exact to 1e-18 for √½ ≤ m ≤ √2.
 const LN_SERIES: [f64; 11] = {
     let mut terms = [0.0; 11];
     let mut k = 0;
     while k < 11 {
-        terms[10 - k] = 2.0 / (2 * k + 1) as f64;
+        terms[k] = 2.0 / (2 * k + 1) as f64;
         k += 1;
     }
     terms
 };
 
+/// Σ terms\[i\]·xⁱ. Each of Horner's products waits for the last, so the packs go in step, and where they are few the
+/// even and the odd terms do too.
 #[inline(always)]
-fn horner<S: Simd, const N: usize>(v: Vector<S>, terms: &[f64; N], x: Pack) -> Pack {
-    let mut sum = Pack::splat(terms[0]);
-    for &term in &terms[1..] {
-        sum = v.mul_add(sum, x, Pack::splat(term));
+pub fn horner<S: Simd, const K: usize>(v: Vector<S>, terms: &[f64], x: &[Pack; K]) -> [Pack; K] {
+    if K <= 2 {
+        let (pairs, last) = terms.as_chunks::<2>();
+        let (mut even, mut odd) = ([Pack::splat(last.first().copied().unwrap_or(0.0)); K], [Pack::ZERO; K]);
+        for pair in pairs.iter().rev() {
+            for k in 0..K {
+                let square = v.mul(x[k], x[k]);
+                even[k] = v.mul_add(even[k], square, Pack::splat(pair[0]));
+                odd[k] = v.mul_add(odd[k], square, Pack::splat(pair[1]));
+            }
+        }
+        for k in 0..K {
+            even[k] = v.mul_add(odd[k], x[k], even[k]);
+        }
+        return even;
     }
-    sum
+    let Some((&last, others)) = terms.split_last() else { return [Pack::ZERO; K] };
+    let mut sums = [Pack::splat(last); K];
+    for &term in others.iter().rev() {
+        for k in 0..K {
+            sums[k] = v.mul_add(sums[k], x[k], Pack::splat(term));
+        }
+    }
+    sums
 }
 
 #[inline(always)]
-fn ordinary_exp<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
-    let rounded = v.mul_add(x, Pack::splat(LOG2_E), Pack::splat(ROUNDER));
-    let k = v.sub(rounded, Pack::splat(ROUNDER));
-    let r = v.neg_mul_add(k, Pack::splat(LN_2_LOW), v.neg_mul_add(k, Pack::splat(LN_2_HIGH), x));
-    let power_of_two = rounded.map(|k| f64::from_bits((k.to_bits() << 52).wrapping_add(1f64.to_bits())));
-    v.mul(horner(v, &EXP_SERIES, r), power_of_two)
+fn ordinary_exp<S: Simd, const K: usize>(v: Vector<S>, x: &[Pack; K]) -> [Pack; K] {
+    let (mut rests, mut powers_of_two) = (*x, *x);
+    for (rest, power) in rests.iter_mut().zip(&mut powers_of_two) {
+        let rounded = v.mul_add(*rest, Pack::splat(LOG2_E), Pack::splat(ROUNDER));
+        let k = v.sub(rounded, Pack::splat(ROUNDER));
+        *rest = v.neg_mul_add(k, Pack::splat(LN_2_LOW), v.neg_mul_add(k, Pack::splat(LN_2_HIGH), *rest));
+        *power = rounded.map(|k| f64::from_bits((k.to_bits() << 52).wrapping_add(1f64.to_bits())));
+    }
+    let mut results = horner(v, &EXP_SERIES, &rests);
+    for (result, power) in results.iter_mut().zip(powers_of_two) {
+        *result = v.mul(*result, power);
+    }
+    results
 }
 
 #[inline(always)]
@@ -63,7 +90,7 @@ fn ordinary_ln<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
     let m = moved.map(|x| f64::from_bits((x.to_bits() & FRACTION) + LOWEST));
     let k = v.sub(moved.map(|x| f64::from_bits(x.to_bits() >> 52 | ROUNDER.to_bits())), Pack::splat(ROUNDER + 1023.0));
     let s = v.div(v.sub(m, Pack::splat(1.0)), v.add(m, Pack::splat(1.0)));
-    let small = v.mul_add(s, horner(v, &LN_SERIES, v.mul(s, s)), v.mul(k, Pack::splat(LN_2_LOW)));
+    let small = v.mul_add(s, horner(v, &LN_SERIES, &[v.mul(s, s)])[0], v.mul(k, Pack::splat(LN_2_LOW)));
     v.mul_add(k, Pack::splat(LN_2_HIGH), small)
 }
 
@@ -92,12 +119,19 @@ fn mend(mut result: Pack, special: &dyn Fn(usize) -> Option<f64>) -> Pack {
 }
 
 #[inline(always)]
-pub fn exp<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
-    let result = ordinary_exp(v, x);
-    if all(x, exp_is_ordinary) {
-        return result;
+pub fn exp<S: Simd, const K: usize>(v: Vector<S>, x: &[Pack; K]) -> [Pack; K] {
+    // A sum keeps a NaN, which a maximum may drop.
+    let mut sizes = Pack::ZERO;
+    for &x in x {
+        sizes = v.add(sizes, v.abs(x));
     }
-    mend(result, &move |lane| (!exp_is_ordinary(x.0[lane])).then(|| x.0[lane].exp()))
+    let mut results = ordinary_exp(v, x);
+    if !all(sizes, exp_is_ordinary) {
+        for (result, &x) in results.iter_mut().zip(x) {
+            *result = mend(*result, &move |lane| (!exp_is_ordinary(x.0[lane])).then(|| x.0[lane].exp()));
+        }
+    }
+    results
 }
 
 #[inline(always)]
@@ -112,7 +146,7 @@ pub fn ln<S: Simd>(v: Vector<S>, x: Pack) -> Pack {
 #[inline(always)]
 pub fn pow<S: Simd>(v: Vector<S>, base: Pack, exponent: Pack) -> Pack {
     let logarithm = v.mul(exponent, ordinary_ln(v, base));
-    let result = ordinary_exp(v, logarithm);
+    let [result] = ordinary_exp(v, &[logarithm]);
     if all(base, ln_is_ordinary) & all(logarithm, exp_is_ordinary) {
         return result;
     }

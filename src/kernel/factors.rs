@@ -1,12 +1,12 @@
 //! Block LU of eight sparse matrices at once, one in each lane.
 //!
-//! The matrix is factored as (L + D)·D⁻¹·(D + U), and only D is inverted. The blocks of L and U are never scaled,
-//! so one that starts diagonal and takes no fill stays diagonal, as most in a collocation system do.
+//! The matrix is factored as (L + D)·(I + D⁻¹·U), and only D is inverted. The blocks of L are never scaled, so one
+//! that starts diagonal and takes no fill stays diagonal, as most in a collocation system do.
 
 use pulp::Simd;
 
-use super::pattern::Block;
-use super::{LANES, Pack, Pattern, Vector};
+use super::pattern::{Block, Line};
+use super::{Cpu, LANES, Lanes, Pack, Pattern, Vector, packs_for};
 
 /// A free pivot that has shrunk by this factor since it was chosen is no longer trusted.
 const SHRINKAGE: f64 = 1e4;
@@ -18,6 +18,8 @@ type Dense<const B: usize> = [[Pack; B]; B];
 pub struct Factors {
     pattern: Pattern,
     values: Vec<Pack>,
+    /// What a solve reads of them, after [`Factors::split`].
+    lanes: Lanes,
     /// The size of each free pivot's inverse in the first matrix that was factored.
     reference: Vec<f64>,
 }
@@ -37,29 +39,122 @@ fn dense_mut<const B: usize>(values: &mut [Pack], block: Block) -> &mut Dense<B>
     values[block.at as usize..][..B * B].as_chunks_mut().0.first_chunk_mut().expect("the block lies in the factors")
 }
 
-/// sum − block·x, where `pick` says which lanes of the block to use.
+/// An entry of the factors: of each lane's matrix, or of one matrix for all lanes.
+trait Coefficient: Copy {
+    fn pack(self) -> Pack;
+}
+
+impl Coefficient for Pack {
+    #[inline(always)]
+    fn pack(self) -> Pack {
+        self
+    }
+}
+
+impl Coefficient for f64 {
+    #[inline(always)]
+    fn pack(self) -> Pack {
+        Pack::splat(self)
+    }
+}
+
+/// sum − block·x, for the block that `values` start with. They move past it.
+#[inline(always)]
+fn take_next<S: Simd, C: Coefficient, const B: usize>(
+    v: Vector<S>,
+    (values, dense): (&mut &[C], bool),
+    x: &[Pack; B],
+    mut sum: [Pack; B],
+) -> [Pack; B] {
+    if dense {
+        let (matrix, rest) = values.split_at(B * B);
+        for j in 0..B {
+            for i in 0..B {
+                sum[i] = v.neg_mul_add(matrix[i * B + j].pack(), x[j], sum[i]);
+            }
+        }
+        *values = rest;
+    } else {
+        let (matrix, rest) = values.split_at(B);
+        for i in 0..B {
+            sum[i] = v.neg_mul_add(matrix[i].pack(), x[i], sum[i]);
+        }
+        *values = rest;
+    }
+    sum
+}
+
+/// sum − block·x.
 #[inline(always)]
 fn take<S: Simd, const B: usize>(
     v: Vector<S>,
     (values, block): (&[Pack], Block),
-    pick: impl Fn(&Pack) -> Pack,
     x: &[Pack; B],
-    mut sum: [Pack; B],
+    sum: [Pack; B],
 ) -> [Pack; B] {
+    take_next(v, (&mut &values[block.at as usize..], block.dense), x, sum)
+}
+
+/// Solves in place, with the blocks in `values`.
+#[inline(always)]
+fn substitute<S: Simd, C: Coefficient, const B: usize>(
+    v: Vector<S>,
+    pattern: &Pattern,
+    mut values: &[C],
+    x: &mut [[Pack; B]],
+) {
+    let mut sources = &pattern.sources[..];
+    for line in &pattern.forward {
+        let sum = take_line(v, line, (&mut values, &mut sources), x);
+        x[line.column as usize] = take_next(v, (&mut values, line.dense_pivot), &sum, [Pack::ZERO; B]);
+    }
+    for line in &pattern.backward {
+        x[line.column as usize] = take_line(v, line, (&mut values, &mut sources), x);
+    }
+}
+
+/// The line's own part of `x`, less its blocks times theirs.
+#[inline(always)]
+fn take_line<S: Simd, C: Coefficient, const B: usize>(
+    v: Vector<S>,
+    line: &Line,
+    (values, sources): (&mut &[C], &mut &[u32]),
+    x: &[[Pack; B]],
+) -> [Pack; B] {
+    let (diagonal, rest) = sources.split_at(line.diagonal as usize);
+    let (dense, rest) = rest.split_at(line.dense as usize);
+    *sources = rest;
+    let mut sum = x[line.column as usize];
+    for &source in diagonal {
+        sum = take_next(v, (values, false), &x[source as usize], sum);
+    }
+    for &source in dense {
+        sum = take_next(v, (values, true), &x[source as usize], sum);
+    }
+    sum
+}
+
+/// Sets a block to `base` less a diagonal.
+#[inline(always)]
+fn begin<S: Simd, const B: usize>(
+    v: Vector<S>,
+    values: &mut [Pack],
+    block: Block,
+    base: &[[f64; B]; B],
+    taken: &[Pack; B],
+) {
     if block.dense {
-        let matrix = dense::<B>(values, block);
-        for j in 0..B {
-            for i in 0..B {
-                sum[i] = v.neg_mul_add(pick(&matrix[i][j]), x[j], sum[i]);
+        let matrix = dense_mut::<B>(values, block);
+        for i in 0..B {
+            for j in 0..B {
+                matrix[i][j] = if i == j { v.sub(Pack::splat(base[i][j]), taken[i]) } else { Pack::splat(base[i][j]) };
             }
         }
     } else {
-        let matrix = diagonal::<B>(values, block);
-        for i in 0..B {
-            sum[i] = v.neg_mul_add(pick(&matrix[i]), x[i], sum[i]);
+        for (kept, &taken) in values[block.at as usize..][..B].iter_mut().zip(taken) {
+            *kept = v.neg(taken);
         }
     }
-    sum
 }
 
 /// Replaces a pivot's block by minus its inverse, with which every product of a solve is a subtraction.
@@ -95,46 +190,29 @@ fn invert<S: Simd, const B: usize>(v: Vector<S>, values: &mut [Pack], block: Blo
 
 impl Factors {
     pub fn new(pattern: Pattern) -> Self {
-        Self { values: vec![Pack::ZERO; pattern.packs], pattern, reference: Vec::new() }
+        let values = vec![Pack::ZERO; pattern.lower + LANES * packs_for(pattern.packs - pattern.lower)];
+        Self { values, pattern, ..Self::default() }
     }
 
-    /// Starts a new matrix: zero but for `identity` on the diagonal of each tied row.
+    /// Factors the matrices, and returns how many of the first lanes have pivots that can be trusted. They have
+    /// `identity` on the diagonal of each tied row, less the diagonal that `entry` gives for each of the pattern's
+    /// entries. Blocks are filled in as they are needed, while they are in the cache.
     #[inline(always)]
-    pub fn clear<const B: usize>(&mut self, identity: &[[f64; B]; B]) {
-        self.values.fill(Pack::ZERO);
-        for &block in &self.pattern.diagonal {
-            let matrix = dense_mut::<B>(&mut self.values, block).as_flattened_mut();
-            for (entry, &value) in matrix.iter_mut().zip(identity.as_flattened()) {
-                *entry = Pack::splat(value);
-            }
-        }
-    }
-
-    /// Takes `factor` times `diagonal` from the block of the pattern's entry with this number.
-    #[inline(always)]
-    pub fn subtract<S: Simd, const B: usize>(
+    pub fn factor<S: Simd, const B: usize>(
         &mut self,
         v: Vector<S>,
-        entry: usize,
-        factor: Pack,
-        diagonal: &[Pack; B],
-    ) {
-        let block = self.pattern.entries[entry];
-        let stride = if block.dense { B + 1 } else { 1 };
-        for (i, &value) in diagonal.iter().enumerate() {
-            let kept = &mut self.values[block.at as usize + i * stride];
-            *kept = v.neg_mul_add(factor, value, *kept);
-        }
-    }
-
-    /// Factors the matrices, and returns how many of the first lanes have pivots that can be trusted.
-    #[inline(always)]
-    pub fn factor<S: Simd, const B: usize>(&mut self, v: Vector<S>) -> usize {
+        identity: &[[f64; B]; B],
+        entry: impl Fn(usize) -> [Pack; B],
+    ) -> usize {
         let (pattern, values) = (&self.pattern, &mut self.values[..]);
-        let (mut right, mut below, mut targets) = (0, 0, &pattern.targets[..]);
+        let (mut fresh, mut right, mut below, mut targets) = (0, 0, 0, &pattern.targets[..]);
         let mut shrinkage = Pack::ZERO;
         let mut free = 0;
         for pivot in &pattern.pivots {
+            for new in &pattern.fresh[fresh..pivot.fresh] {
+                let taken = if let Some(number) = new.entry { entry(number as usize) } else { [Pack::ZERO; B] };
+                begin(v, values, new.block, if new.tied { identity } else { &[[0.0; B]; B] }, &taken);
+            }
             invert::<S, B>(v, values, pivot.block);
             if pivot.free {
                 let size = v.abs(values[pivot.block.at as usize]);
@@ -145,12 +223,12 @@ impl Factors {
                 free += 1;
             }
             let lower = &pattern.below[below..pivot.below];
-            for &(_, upper) in &pattern.right[right..pivot.right] {
+            for &upper in &pattern.right[right..pivot.right] {
                 let (own, rest) = targets.split_at(lower.len());
                 update::<S, B>(v, values, pivot.block, upper, lower, own);
                 targets = rest;
             }
-            (right, below) = (pivot.right, pivot.below);
+            (fresh, right, below) = (pivot.fresh, pivot.right, pivot.below);
         }
         shrinkage
             .0
@@ -159,46 +237,37 @@ impl Factors {
             .unwrap_or(LANES)
     }
 
-    /// Solves for `solution`, by column, from `right_side`, by row. With `pick` as the identity each lane is solved
-    /// with its own matrix; with [`Pack::lane`] one matrix is solved for eight right sides.
+    /// Where a solve takes each row's right side. It leaves the solution by column.
     #[inline(always)]
-    pub fn solve<S: Simd, const B: usize>(
-        &self,
-        v: Vector<S>,
-        pick: impl Fn(&Pack) -> Pack + Copy,
-        right_side: &[[Pack; B]],
-        solution: &mut [[Pack; B]],
-    ) {
-        let (pattern, values) = (&self.pattern, &self.values[..]);
-        let mut start = 0;
-        for pivot in &pattern.pivots {
-            let mut sum = right_side[pivot.row];
-            for &(column, block) in &pattern.left[start..pivot.left] {
-                sum = take(v, (values, block), pick, &solution[column as usize], sum);
-            }
-            solution[pivot.column] = take(v, (values, pivot.block), pick, &sum, [Pack::ZERO; B]);
-            start = pivot.left;
-        }
-        for (k, pivot) in pattern.pivots.iter().enumerate().rev() {
-            let start = if k == 0 { 0 } else { pattern.pivots[k - 1].right };
-            if start < pivot.right {
-                let mut sum = [Pack::ZERO; B];
-                for &(column, block) in &pattern.right[start..pivot.right] {
-                    sum = take(v, (values, block), pick, &solution[column as usize], sum);
-                }
-                solution[pivot.column] = take(v, (values, pivot.block), pick, &sum, solution[pivot.column]);
-            }
-        }
+    pub fn places(&self) -> &[u32] {
+        &self.pattern.columns
+    }
+
+    /// Solves each lane with its own matrix.
+    #[inline(always)]
+    pub fn solve<S: Simd, const B: usize>(&self, v: Vector<S>, x: &mut [[Pack; B]]) {
+        substitute(v, &self.pattern, &self.values[self.pattern.lower..], x);
+    }
+
+    /// Readies the factors for [`Factors::solve_with`].
+    pub fn split(&mut self, cpu: Cpu) {
+        self.lanes.split(cpu, &self.values[self.pattern.lower..]);
+    }
+
+    /// Solves eight right sides with the matrix in one lane.
+    #[inline(always)]
+    pub fn solve_with<S: Simd, const B: usize>(&self, v: Vector<S>, lane: usize, x: &mut [[Pack; B]]) {
+        substitute(v, &self.pattern, self.lanes.lane(lane), x);
     }
 }
 
-/// Takes lower·D⁻¹·upper from each target.
+/// Keeps D⁻¹·upper in `scaled`, and takes lower·D⁻¹·upper from each target.
 #[inline(always)]
 fn update<S: Simd, const B: usize>(
     v: Vector<S>,
     values: &mut [Pack],
     pivot: Block,
-    upper: Block,
+    (upper, scaled): (Block, Block),
     lower: &[Block],
     targets: &[Block],
 ) {
@@ -209,7 +278,7 @@ fn update<S: Simd, const B: usize>(
             for (entry, row) in column.iter_mut().zip(dense::<B>(values, upper)) {
                 *entry = row[j];
             }
-            *column = take(v, (values, pivot), |pack| *pack, column, [Pack::ZERO; B]);
+            *column = take(v, (values, pivot), column, [Pack::ZERO; B]);
         } else if pivot.dense {
             for (entry, row) in column.iter_mut().zip(dense::<B>(values, pivot)) {
                 *entry = v.neg_mul_add(row[j], diagonal::<B>(values, upper)[j], Pack::ZERO);
@@ -218,9 +287,18 @@ fn update<S: Simd, const B: usize>(
             column[j] = v.neg_mul_add(diagonal::<B>(values, pivot)[j], diagonal::<B>(values, upper)[j], Pack::ZERO);
         }
     }
+    for (j, column) in columns.iter().enumerate() {
+        if scaled.dense {
+            for (row, &entry) in dense_mut::<B>(values, scaled).iter_mut().zip(column) {
+                row[j] = entry;
+            }
+        } else {
+            values[scaled.at as usize + j] = column[j];
+        }
+    }
     for (&lower, &target) in lower.iter().zip(targets) {
         for (j, column) in columns.iter().enumerate() {
-            let product = take(v, (values, lower), |pack| *pack, column, [Pack::ZERO; B]);
+            let product = take(v, (values, lower), column, [Pack::ZERO; B]);
             if target.dense {
                 for (row, &entry) in dense_mut::<B>(values, target).iter_mut().zip(&product) {
                     row[j] = v.add(row[j], entry);

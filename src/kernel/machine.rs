@@ -69,6 +69,12 @@ impl Machine {
         self.register_mut(Register(slot as u32))
     }
 
+    /// The registers of the varying symbols from `first` on.
+    #[inline(always)]
+    pub fn slots_mut(&mut self, first: usize) -> impl Iterator<Item = &mut [Pack]> {
+        self.memory[first * self.depth..].chunks_exact_mut(self.depth)
+    }
+
     /// A register's value at one of the `depth × LANES` points.
     #[inline(always)]
     pub fn value(&self, register: Register, point: usize) -> f64 {
@@ -131,6 +137,7 @@ fn interpret<S: Simd, const K: usize>(
             Operation::LessEq => each!(|a, b| a.zip(b, |a, b| Binary::LessEq.apply(a, b))),
             Operation::Select => each!(|a, b, c| select(a, b, c)),
             Operation::Polynomial => registers[result] = polynomial(v, &polynomials[c], &registers[a], &registers[b]),
+            Operation::Exp => registers[result] = elementary::exp(v, &registers[a]),
             operation => transcendental(cpu, operation, registers.as_flattened_mut(), [result * K, a * K, b * K], K),
         }
     }
@@ -144,26 +151,14 @@ fn select(condition: Pack, a: Pack, mut b: Pack) -> Pack {
     b
 }
 
-/// Horner's rule in x² for the even and the odd terms, which gives the processor two chains for each pack.
 #[inline(always)]
 fn polynomial<S: Simd, const K: usize>(v: Vector<S>, of: &Polynomial, x: &[Pack; K], y: &[Pack; K]) -> [Pack; K] {
-    let mut squares = *x;
-    for square in &mut squares {
-        *square = v.mul(*square, *square);
-    }
-    let mut sum = [Pack::ZERO; K];
-    for row in of.rows.iter().rev() {
-        let (pairs, last) = row.as_chunks::<2>();
-        let mut even = [Pack::splat(last.first().copied().unwrap_or(0.0)); K];
-        let mut odd = [Pack::ZERO; K];
-        for pair in pairs.iter().rev() {
-            for k in 0..K {
-                even[k] = v.mul_add(even[k], squares[k], Pack::splat(pair[0]));
-                odd[k] = v.mul_add(odd[k], squares[k], Pack::splat(pair[1]));
-            }
-        }
+    let Some((last, others)) = of.rows.split_last() else { return [Pack::ZERO; K] };
+    let mut sum = elementary::horner(v, last, x);
+    for row in others.iter().rev() {
+        let row = elementary::horner(v, row, x);
         for k in 0..K {
-            sum[k] = v.mul_add(sum[k], y[k], v.mul_add(odd[k], x[k], even[k]));
+            sum[k] = v.mul_add(sum[k], y[k], row[k]);
         }
     }
     sum
@@ -174,7 +169,6 @@ fn polynomial<S: Simd, const K: usize>(v: Vector<S>, of: &Polynomial, x: &[Pack;
 fn transcendental(cpu: Cpu, operation: Operation, memory: &mut [Pack], [result, a, b]: [usize; 3], depth: usize) {
     dispatch!(cpu, |v| for k in 0..depth {
         memory[result + k] = match operation {
-            Operation::Exp => elementary::exp(v, memory[a + k]),
             Operation::Ln => elementary::ln(v, memory[a + k]),
             Operation::Pow => elementary::pow(v, memory[a + k], memory[b + k]),
             _ => one_by_one(operation, &memory[a + k], &memory[b + k]),

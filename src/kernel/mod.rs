@@ -5,6 +5,7 @@
 
 mod elementary;
 mod factors;
+mod lanes;
 mod machine;
 mod pack;
 mod pattern;
@@ -14,6 +15,7 @@ mod tests;
 mod triangle;
 
 pub use factors::Factors;
+pub use lanes::Lanes;
 pub use machine::Machine;
 pub(crate) use pack::dispatch;
 pub use pack::{Cpu, LANES, Pack, Vector, flat, flat_mut, packs_for};

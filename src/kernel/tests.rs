@@ -237,6 +237,8 @@ fn factors_match_dense_lu<const B: usize>(seed: u64, cpu: Cpu) {
     rng.shuffle(&mut columns);
     let mut entries: Vec<_> = (tied..size).zip(columns).map(|(row, column)| (row, column, 1.0 + rng.f64())).collect();
     entries.extend((0..2 * size).map(|_| (rng.usize(..size), rng.usize(..size), uniform(&mut rng, 0.15))));
+    let mut taken = std::collections::HashSet::new();
+    entries.retain(|&(row, column, _)| taken.insert((row, column)));
     let mut pack = |centre: f64, reach: f64| Pack([(); LANES].map(|()| centre + uniform(&mut rng, reach)));
     let identity: [[f64; B]; B] = std::array::from_fn(|i| std::array::from_fn(|j| pack(f64::from(i == j), 0.1).0[0]));
     let blocks: Vec<[Pack; B]> = entries.iter().map(|e| [(); B].map(|()| pack(e.2, 0.1 * e.2))).collect();
@@ -244,14 +246,14 @@ fn factors_match_dense_lu<const B: usize>(seed: u64, cpu: Cpu) {
 
     let mut factors = Factors::new(Pattern::new(size, tied, B, &entries).unwrap());
     let (mut by_lane, mut by_third) = (right_side.clone(), right_side.clone());
-    factors.clear(&identity);
     let trusted = dispatch!(cpu, |v| {
-        for (entry, block) in blocks.iter().enumerate() {
-            factors.subtract(v, entry, Pack::splat(-1.0), block);
+        let trusted = factors.factor(v, &identity, |entry| blocks[entry].map(|pack| v.neg(pack)));
+        for (&place, &right) in factors.places().iter().zip(&right_side) {
+            (by_lane[place as usize], by_third[place as usize]) = (right, right);
         }
-        let trusted = factors.factor::<_, B>(v);
-        factors.solve(v, |pack| *pack, &right_side, &mut by_lane);
-        factors.solve(v, |pack| pack.lane(2), &right_side, &mut by_third);
+        factors.solve(v, &mut by_lane);
+        factors.split(cpu);
+        factors.solve_with(v, 2, &mut by_third);
         trusted
     });
     assert_eq!(trusted, LANES, "seed {seed}");
@@ -278,6 +280,7 @@ fn sparse_factors_solve_as_dense_ones_do() {
     for cpu in Cpu::all() {
         for seed in 0..60 {
             factors_match_dense_lu::<1>(seed, cpu);
+            factors_match_dense_lu::<2>(seed, cpu);
             factors_match_dense_lu::<3>(seed, cpu);
         }
     }
@@ -289,11 +292,8 @@ fn a_missing_or_vanishing_pivot_is_reported() {
     for cpu in Cpu::all() {
         for bad in [1e-9, 0.0, f64::NAN] {
             let mut factors = Factors::new(Pattern::new(1, 0, 1, &[(0, 0, 1.0)]).unwrap());
-            factors.clear(&[[0.0]]);
-            let trusted = dispatch!(cpu, |v| {
-                factors.subtract(v, 0, Pack([1.0, 2.0, 0.1, 9.0, -1.0, bad, 1.0, 1.0]), &[Pack::splat(1.0)]);
-                factors.factor::<_, 1>(v)
-            });
+            let pivots = Pack([1.0, 2.0, 0.1, 9.0, -1.0, bad, 1.0, 1.0]);
+            let trusted = dispatch!(cpu, |v| factors.factor(v, &[[0.0]], |_| [pivots]));
             assert_eq!(trusted, 5, "{cpu:?}, a pivot of {bad}");
         }
     }

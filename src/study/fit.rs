@@ -74,6 +74,6 @@ impl Study {
             Some(Err(error)) if error.kind == ErrorKind::Input => return Err(locate(error)),
             other => other,
         };
-        Ok(Fitted { setup, fit, validation, setup_s })
+        Ok(Fitted { setup, setup_s: setup_s + fit.compile_s, fit, validation })
     }
 }

@@ -1,12 +1,10 @@
 //! What every attempt on a problem shares: the compiled model, and the sizes of the data.
 
+use super::level::Level;
 use crate::base::Progress;
 use crate::estimate::{Noise, Problem, Target};
 use crate::graph::{Expr, Node, Symbol};
-use crate::integrate::{Accuracy, Columns, Function, Run, Start, System};
-
-/// The share of an output's spread below which each level of accuracy cannot tell a residual from its own error.
-const RESOLUTION: [f64; 5] = [1e-5, 1e-7, 1e-9, 1e-10, 1e-11];
+use crate::integrate::{Columns, Function, Run, Start, System};
 
 pub struct Compiled {
     pub system: System,
@@ -184,9 +182,12 @@ impl<'a> Context<'a> {
     }
 
     /// The sum of squares that a group's errors of integration and rounding could reach.
-    pub fn floor(&self, group: usize, level: usize) -> f64 {
-        let exact = self.system().layout.unknowns == 0 && level > 0;
-        let resolution = if exact { 0.0 } else { RESOLUTION[level.max(2 * usize::from(self.is_static()))] };
+    pub fn floor(&self, group: usize, level: Level) -> f64 {
+        let resolution = match level {
+            _ if self.system().layout.unknowns == 0 && level.can_answer() => 0.0,
+            _ if self.is_static() => level.resolution().min(Level::Fine.resolution()),
+            _ => level.resolution(),
+        };
         resolution.powi(2) * self.groups[group].variation + 1e-31 * self.groups[group].size
     }
 
@@ -195,7 +196,7 @@ impl<'a> Context<'a> {
         &'r self,
         experiment: usize,
         (parameters, start): &'r (Vec<f64>, Vec<Option<f64>>),
-        level: usize,
+        level: Level,
     ) -> Run<'r> {
         let drive = &self.problem.experiments[experiment].drive;
         Run {
@@ -204,7 +205,7 @@ impl<'a> Context<'a> {
             parameters,
             start: Start::Model(start),
             columns: &self.settings[experiment].columns,
-            accuracy: Accuracy::LADDER[level],
+            accuracy: level.accuracy(),
             guide: None,
             budget: Run::ample_budget(drive.times.len()),
             progress: self.progress,

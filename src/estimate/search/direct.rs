@@ -2,8 +2,9 @@
 
 use super::Iterate;
 use super::coordinates::Coordinates;
+use super::level::Level;
 use super::shooting::{Request, Shooter, Shot};
-use crate::integrate::{Cause, Failure};
+use crate::integrate::{Cause, Failure, Trajectory};
 
 /// No step multiplies an unknown by more than ten.
 pub const LARGEST_RADIUS: f64 = 2.3;
@@ -11,11 +12,16 @@ pub const LARGEST_RADIUS: f64 = 2.3;
 const FOLLOWING_STEP: f64 = 0.25;
 const COLD_STEP: f64 = 1.5;
 /// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
-const SHORT_STEP: f64 = 0.05;
+const SHORT_STEP: f64 = 0.1;
 /// A point is near the minimum if the full step promises less than this share of the cost.
-const NEAR: f64 = 0.2;
+pub const NEAR: f64 = 0.2;
 /// Where no step gains, as on a kink, a point is a minimum if less than this is promised: a third of a standard error.
 const STUCK_PROMISE: f64 = 0.1;
+
+/// Steps that fail even within this radius mean a rugged objective, as chaos gives.
+const RUGGED_RADIUS: f64 = 0.03;
+/// Fewer rows seldom come faster than the model moves.
+const FEWEST_LEAN_ROWS: usize = 150;
 
 /// When to stop. Promises are decreases of −2·log likelihood, so 1e-4 is 1% of a standard error.
 #[derive(Clone, Copy)]
@@ -23,6 +29,8 @@ pub struct Goal<'a> {
     pub promise: f64,
     /// A short step that promises less than this share of the cost need not be tried: the caller will take it.
     pub leap: f64,
+    /// The trust region at the start.
+    pub radius: f64,
     pub passes: usize,
     pub effort: f64,
     /// Give up on slow progress while the fit is poor, since other attempts may do better.
@@ -62,8 +70,18 @@ impl Descent {
     }
 }
 
-pub fn start(shooter: &mut Shooter, values: &[f64], level: usize, budget: Option<usize>) -> Result<Shot, Failure> {
-    shooter.shoot(values, Request { level, from: None, ceiling: None, budget, series: false })
+/// The first run of a descent. It is lean if that is asked for, and the rows prove close enough.
+pub fn start(
+    shooter: &mut Shooter,
+    values: &[f64],
+    lean: bool,
+    (from, budget): (&[Trajectory], Option<usize>),
+) -> Result<Shot, Failure> {
+    let request = Request { level: Level::Search, from: Some((from, false)), ceiling: None, budget, series: false };
+    let context = shooter.context;
+    let lean = lean && !context.is_static() && context.rows() >= FEWEST_LEAN_ROWS;
+    let tried = lean.then(|| shooter.shoot(values, Request { level: Level::Lean, budget: Some(20), ..request }).ok());
+    tried.flatten().filter(|shot| !shot.is_strained(context)).map_or_else(|| shooter.shoot(values, request), Ok)
 }
 
 /// Descends from `shot`, and adds each point that it accepts to `path`.
@@ -75,7 +93,7 @@ pub fn descend(
     path: &mut Vec<Iterate>,
 ) -> Descent {
     let context = shooter.context;
-    let (mut radius, mut rejections, mut rebased) = (1.0, 0, false);
+    let (mut radius, mut rejections, mut rebased) = (goal.radius, 0, false);
     // Near a minimum a valley may be straight in the plain unknowns (a sum) or in their logarithms (a product).
     // Steps change from one to the other whenever they disappoint.
     let mut straight = true;
@@ -86,11 +104,13 @@ pub fn descend(
         let cost = shot.triangle.sum_of_squares();
         // Gains below this are lost in the errors of the sum of squares itself.
         let noise = 1e-7 + shot.score.floor + 1e-2 * (shot.score.floor * cost / context.count()).sqrt();
-        let slow =
-            objectives.len() > 5 && objectives[objectives.len() - 6] - shot.score.objective < 0.1 * context.count();
+        let slow = objectives.len() > 5
+            && objectives[objectives.len() - 6] - shot.score.objective < 0.1 * context.count()
+            && full.promise > 0.02 * cost;
+        let rugged = radius < RUGGED_RADIUS && rejections >= 2;
         let ending = if full.promise <= goal.promise + shot.score.floor
             || (full.promise < goal.leap * cost && coordinates.reach(&shot.values, &beyond) < SHORT_STEP)
-            || (shot.level == 0 && !context.is_static() && rejections >= 2 && full.promise < 1.0)
+            || (!shot.level.can_answer() && !context.is_static() && rejections >= 2 && full.promise < 1.0)
             || (full.promise < noise && (rejections > 0 || full.promise >= last_promise))
             || (rejections >= 5 && full.promise < STUCK_PROMISE + 100.0 * shot.score.floor)
         {
@@ -101,7 +121,7 @@ pub fn descend(
             Some(Ending::Repeated)
         } else if radius < 1e-10
             || full.promise.is_nan()
-            || (goal.impatient && slow && shot.score.share(context) > 0.1 && full.promise > 0.02 * cost)
+            || (goal.impatient && (slow || rugged) && shot.score.share(context) > 0.1)
         {
             Some(Ending::Stalled)
         } else {
@@ -115,11 +135,13 @@ pub fn descend(
         let (step, trial) = coordinates.step(&shot.values, &shot.triangle, (radius, 0.0), &plain);
         let follow = step.length < FOLLOWING_STEP || (near && coordinates.reach(&shot.values, &trial) < FOLLOWING_STEP);
         let work = shot.trajectories.iter().map(|trajectory| trajectory.work).max().unwrap_or(0);
+        let budget = Some(3000 + 10 * work);
         let request = Request {
             level: shot.level,
-            from: (step.length < COLD_STEP || near).then_some((&shot.trajectories, follow)),
+            from: (step.length < COLD_STEP || near || shot.level == Level::Lean)
+                .then_some((&shot.trajectories, follow)),
             ceiling: Some((&shot.score.weights, cost + noise)),
-            budget: Some(3000 + 10 * work),
+            budget,
             series: goal.series,
         };
         match shooter.shoot(&trial, request) {
@@ -141,6 +163,9 @@ pub fn descend(
                 path.push(Iterate { values: trial, sse: new.score.sse() });
                 shooter.recycle(std::mem::replace(&mut shot, new));
                 (rejections, rebased, last_promise) = (0, false, full.promise);
+                if shot.is_strained(context) {
+                    shot = start(shooter, &shot.values, false, (&shot.trajectories, budget)).unwrap_or(shot);
+                }
             }
             Err(Failure { cause: Cause::Cancelled, .. }) => {
                 return Descent { shot, ending: Ending::Cancelled, promise: full.promise, beyond };

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::coordinates::Coordinates;
 use super::direct::{self, Ending, Goal};
 use super::exact::{self, Nodes};
+use super::level::Level;
 use super::relaxed;
 use super::shooting::{PARALLEL_EFFORT, Shooter, Shot};
 use super::{Iterate, step};
@@ -19,6 +20,8 @@ const ROUNDS: usize = 8;
 /// Rounds go on up to this number while they are cheap and nothing fits, starting near the best points so far.
 const MOST_ROUNDS: usize = 48;
 const TWINS: usize = 6;
+/// The iterations of the window that a run from the guess may take, besides some for each row.
+const FIRST_BUDGET: usize = 50_000;
 /// The effort after which no attempt is started, in about nanoseconds, and that up to which rounds are cheap.
 const MOST_EFFORT: f64 = 1.5e10;
 const CHEAP_EFFORT: f64 = 3e9;
@@ -117,6 +120,7 @@ impl<'a> Driver<'a> {
         if !thorough && self.is_promising() && self.stayed_near() {
             return;
         }
+        self.make_comparable();
         let size = context.system().layout.unknowns;
         let stages = match size {
             _ if context.is_static() || size > HUGE_MODEL => &[Stage::Direct][..],
@@ -150,6 +154,19 @@ impl<'a> Driver<'a> {
         {
             self.make(&(0..TWINS).map(|round| (Stage::Twin, round)).collect::<Vec<_>>(), |_| false);
         }
+    }
+
+    /// Solves a lean first attempt as finely as the others will be.
+    fn make_comparable(&mut self) {
+        let Some(first) = self.found.first_mut().filter(|first| first.shot.level == Level::Lean) else { return };
+        let mut shooter = Shooter::new(self.context);
+        let Shot { values, trajectories, .. } = &first.shot;
+        if let Ok(shot) = direct::start(&mut shooter, values, false, (trajectories, Some(FIRST_BUDGET))) {
+            let promise = self.coordinates.full_step(&shot.values, &shot.triangle).0.promise;
+            first.shot = shot;
+            first.shot.score.objective -= if first.converged() { promise } else { 0.0 };
+        }
+        self.effort += shooter.effort();
     }
 
     fn is_convincing(&self) -> bool {
@@ -331,8 +348,14 @@ fn attempt(
             let smoothed =
                 relaxed::relax(context, start, stage == Stage::Tight, &mut path, &mut effort).ok_or(failed)?;
             if let Some(nodes) = exact::joints(context, &smoothed, &mut effort) {
-                let (descent, nodes) =
-                    exact::descend(context, &smoothed.values, nodes, (0, 1e-2, false), &mut path, &mut effort)?;
+                let (descent, nodes, _) = exact::descend(
+                    context,
+                    &smoothed.values,
+                    nodes,
+                    (Level::Search, 1e-2, false),
+                    &mut path,
+                    &mut effort,
+                )?;
                 return Ok(Candidate {
                     shot: descent.shot,
                     ending: descent.ending,
@@ -344,15 +367,16 @@ fn attempt(
             }
             values = smoothed.values;
         }
-        let budget = if round == 0 { 50_000 } else { 10_000 };
-        let shot = direct::start(&mut shooter, &values, 0, Some(budget))?;
+        let budget = if round == 0 { FIRST_BUDGET } else { FIRST_BUDGET / 5 };
+        // The first attempt is often the only one, and then nothing is compared with it.
+        let first = round == 0 && stage == Stage::Direct;
+        let shot = direct::start(&mut shooter, &values, first, (&[], Some(budget)))?;
         path.push(Iterate { values, sse: shot.score.sse() });
         let mut coordinates = Coordinates::new(context, &shot.values, &shot.trajectories);
-        // The first attempt is often the only one, and then nothing is compared with it.
-        let leap = if round == 0 && stage == Stage::Direct { 0.03 } else { 0.5 / context.count() };
+        let leap = if first { 0.03 } else { 0.5 / context.count() };
         let (promise, leap, passes) = if context.is_static() { (1e-6, 0.0, 400) } else { (1e-2, leap, 60) };
         let (effort, impatient) = (MOST_EFFORT / 2.0, !context.is_static());
-        let goal = Goal { promise, leap, passes, effort, impatient, known, series: false };
+        let goal = Goal { promise, leap, radius: 1.0, passes, effort, impatient, known, series: false };
         let mut descent = direct::descend(&mut shooter, shot, &mut coordinates, goal, &mut path);
         (descent.shot.values, descent.shot.score.objective) = descent.outlook(&coordinates);
         // With white residuals it is the search's coarse accuracy that stands in the way, and refinement decides.

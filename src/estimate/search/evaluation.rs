@@ -1,6 +1,7 @@
 //! The residuals and their Jacobian at one point, reduced to what a step and a verdict need.
 
 use super::context::Context;
+use super::level::Level;
 use crate::kernel::{Pack, Triangle, flat};
 
 /// Sums over one output's residuals.
@@ -78,7 +79,7 @@ pub struct Score {
 }
 
 impl Score {
-    pub fn new<'r>(context: &Context, parts: impl IntoIterator<Item = &'r Rows>, level: usize) -> Self {
+    pub fn new<'r>(context: &Context, parts: impl IntoIterator<Item = &'r Rows>, level: Level) -> Self {
         let mut misfits = vec![Misfit::default(); context.readings.len()];
         for part in parts {
             for (sum, own) in misfits.iter_mut().zip(&part.misfits) {

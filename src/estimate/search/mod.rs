@@ -10,6 +10,8 @@ mod direct;
 mod driver;
 mod evaluation;
 mod exact;
+mod excerpt;
+mod level;
 mod outliers;
 mod refine;
 mod relaxed;
@@ -23,6 +25,7 @@ mod textbook;
 pub use result::{Iterate, Linearisation, Method, Minimum, Optimum, Outlier, Search};
 
 use std::borrow::Cow;
+use std::time::Instant;
 
 use super::Problem;
 use crate::base::{Progress, Result};
@@ -34,7 +37,9 @@ use shooting::Series;
 /// Finds the unknowns, and gives the values of `watch` there. A search that fails or is cancelled still returns its
 /// best point; it is an error only if the model could not be run at any.
 pub fn search(problem: &Problem, how: Search, watch: &[Expr], progress: &Progress) -> Result<Optimum> {
+    let started = Instant::now();
     let compiled = Compiled::new(problem, watch);
+    let compile_s = started.elapsed().as_secs_f64();
     let screens = how.screen && !problem.model.states.is_empty();
     let mut left_out = if screens { outliers::suspects(problem) } else { Vec::new() };
     let mut kept = outliers::without(problem, &left_out);
@@ -58,7 +63,7 @@ pub fn search(problem: &Problem, how: Search, watch: &[Expr], progress: &Progres
         optimum = Optimum { path, route, exhausted, other_minima, iterations: iterations + again.iterations, ..again };
         left_out = confirmed;
     }
-    Ok(Optimum { outliers: left_out, ..optimum })
+    Ok(Optimum { outliers: left_out, compile_s, ..optimum })
 }
 
 /// `expressions` along one experiment with the unknowns at `values`: `[expression][row]`.

@@ -8,11 +8,12 @@ use super::context::Context;
 use super::coordinates::Coordinates;
 use super::direct::{self, Descent, Ending, Goal};
 use super::exact::{self, Nodes};
+use super::level::Level;
 use super::shooting::{Request, Series, Shooter};
 use super::{Iterate, Optimum};
 use crate::base::{Progress, Result};
 use crate::estimate::Noise;
-use crate::integrate::{Accuracy, Cause, Failure, Trajectory};
+use crate::integrate::{Cause, Failure, Trajectory};
 
 /// A level is the last if it promises less than this, which is half a standard error,
 const SETTLED_PROMISE: f64 = 0.25;
@@ -20,23 +21,28 @@ const SETTLED_PROMISE: f64 = 0.25;
 const SETTLED_COST: f64 = 2e-3;
 /// A last step that moves no unknown by more than this share is taken along the slopes.
 const SLIGHT_STEP: f64 = 2e-3;
-const FINEST: usize = Accuracy::LADDER.len() - 1;
 
 /// Where refinement starts.
 pub struct Rough {
     pub values: Vec<f64>,
+    /// The level at which it was found.
+    pub level: Level,
     pub trajectories: Vec<Trajectory>,
-    /// The objective there, if it is a minimum of these very data at the coarsest level.
+    /// The objective there, if it is a minimum of these very data at that level.
     pub objective: Option<f64>,
     pub nodes: Option<Vec<Nodes>>,
     pub path: Vec<Iterate>,
 }
 
+impl Rough {
+    pub fn at(values: Vec<f64>) -> Self {
+        Self { values, level: Level::Search, trajectories: Vec::new(), objective: None, nodes: None, path: Vec::new() }
+    }
+}
+
 /// One descent from the problem's guesses.
 pub fn from_guesses(context: &Context) -> Result<Optimum> {
-    let rough =
-        Rough { values: context.guesses(), trajectories: Vec::new(), objective: None, nodes: None, path: Vec::new() };
-    let (optimum, _) = refine(context, rough)?;
+    let (optimum, _) = refine(context, Rough::at(context.guesses()))?;
     Ok(Optimum { route: "by direct quasilinearization from the guess".into(), ..optimum })
 }
 
@@ -48,13 +54,8 @@ pub fn refine(context: &Context, rough: Rough) -> Result<(Optimum, Descent)> {
         let mut reweighted = Context::new(context.compiled, context.problem, context.progress);
         reweighted.size_by(|experiment, output| &optimum.outputs[experiment].values[output]);
         let (steps, trajectories) = (optimum.path.len(), std::mem::take(&mut descent.shot.trajectories));
-        let rough = Rough {
-            values: optimum.values.clone(),
-            trajectories,
-            objective: None,
-            nodes,
-            path: std::mem::take(&mut optimum.path),
-        };
+        let path = std::mem::take(&mut optimum.path);
+        let rough = Rough { trajectories, nodes, path, ..Rough::at(optimum.values.clone()) };
         (optimum, descent, nodes) = climb(&reweighted, rough)?;
         if optimum.path.len() <= steps + 1 || optimum.failure.is_some() {
             break;
@@ -75,7 +76,11 @@ struct Climb<'a> {
 
 fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Vec<Nodes>>)> {
     let coordinates = Coordinates::new(context, &rough.values, &rough.trajectories);
-    let mut level = if context.is_static() { FINEST } else { usize::from(rough.objective.is_some()) };
+    let mut level = match rough.objective {
+        _ if context.is_static() => Level::Finest,
+        Some(_) => rough.level.next(),
+        None => rough.level,
+    };
     let mut climb = Climb { context, shooter: Shooter::new(context), coordinates, rough, promised: 0.0 };
     let mut descent = loop {
         let (mut descent, first_promise) = match climb.descend(level) {
@@ -87,22 +92,23 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
             }
             outcome => outcome.map_err(|failure| failure.explain(context.system()))?,
         };
+        level = descent.shot.level;
         let (values, objective) = descent.outlook(&climb.coordinates);
         let steady = |before: f64| (before - objective).abs() < SETTLED_COST * context.count() + SETTLED_PROMISE;
         let floor = descent.shot.score.floor;
         let settled = first_promise < SETTLED_PROMISE + floor
             && (climb.rough.objective.is_some_and(steady) || floor > 0.5 * context.count());
         let done = match descent.ending {
-            Ending::Converged => settled || level == FINEST,
+            Ending::Converged => settled || level == Level::Finest,
             Ending::Cancelled => true,
-            _ => level >= 2,
+            _ => level >= Level::Fine,
         };
-        if level > 0 && done {
+        if level.can_answer() && done {
             break descent;
         }
         climb.rough.values = if climb.rough.nodes.is_none() { values } else { descent.shot.values };
         climb.rough.trajectories = std::mem::take(&mut descent.shot.trajectories);
-        (climb.rough.objective, climb.promised, level) = (Some(objective), descent.promise, level + 1);
+        (climb.rough.objective, climb.promised, level) = (Some(objective), descent.promise, level.next());
     };
     let mut series: Vec<Series> = descent.shot.series.take().unwrap_or_default();
     let mut values = descent.shot.values.clone();
@@ -122,21 +128,23 @@ impl Climb<'_> {
     }
 
     /// The descent at one level, and what its first step promised.
-    fn descend(&mut self, level: usize) -> std::result::Result<(Descent, f64), Failure> {
-        let (context, series) = (self.context, level > 0);
+    fn descend(&mut self, level: Level) -> std::result::Result<(Descent, f64), Failure> {
+        let (context, series) = (self.context, level.can_answer());
         let (promise, passes) =
             if context.is_static() { (1e-13, 2000) } else { (if series { 1e-4 } else { 1e-2 }, 200) };
         let Rough { values, trajectories, nodes, path, .. } = &mut self.rough;
         if let Some(joints) = nodes.clone() {
-            let (descent, joints) = exact::descend(context, values, joints, (level, promise, series), path, &mut 0.0)?;
-            let change: Vec<f64> = descent.shot.values.iter().zip(&*values).map(|(to, from)| to - from).collect();
+            let (descent, joints, moved) =
+                exact::descend(context, values, joints, (level, promise, series), path, &mut 0.0)?;
             *nodes = Some(joints);
-            let moved = super::step::effect(&descent.shot.triangle, &change);
             return Ok((descent, moved));
         }
         // More stages on the same steps are an independent check. The finer levels need steps of their own.
-        let from = Some((&trajectories[..], level == 1 || level == 2));
-        let shot = self.shooter.shoot(values, Request { level, from, ceiling: None, budget: None, series })?;
+        let from = Some((&trajectories[..], level <= Level::Fine));
+        let shot = match series {
+            true => self.shooter.shoot(values, Request { level, from, ceiling: None, budget: None, series })?,
+            false => direct::start(&mut self.shooter, values, level == Level::Lean, (trajectories, None))?,
+        };
         *trajectories = Vec::new();
         if path.last().is_none_or(|last| last.values != *values) {
             path.push(Iterate { values: values.clone(), sse: shot.score.sse() });
@@ -153,11 +161,13 @@ impl Climb<'_> {
         }
         // A level that is certain not to be the last leaves its last step to the next.
         let leap = match level {
-            0 => 0.2,
-            1 if full.promise >= SETTLED_PROMISE + shot.score.floor => 0.002,
+            Level::Lean | Level::Search => 0.2,
+            Level::LeanCheck | Level::Check if full.promise >= SETTLED_PROMISE + shot.score.floor => 0.002,
             _ => 0.0,
         };
-        let goal = Goal { promise, leap, passes, effort: f64::MAX, impatient: false, known: None, series };
+        // Near a minimum the full step is tried first, however far it moves an unknown that is nearly zero.
+        let radius = if full.promise < direct::NEAR * shot.triangle.sum_of_squares() { 10.0 } else { 1.0 };
+        let goal = Goal { promise, leap, radius, passes, effort: f64::MAX, impatient: false, known: None, series };
         Ok((direct::descend(&mut self.shooter, shot, &mut self.coordinates, goal, &mut self.rough.path), full.promise))
     }
 }
@@ -167,10 +177,12 @@ fn interrupted(context: &Context, values: &[f64], nodes: Option<Vec<Nodes>>) -> 
     let unheard = Progress::default();
     let context = &Context::new(context.compiled, context.problem, &unheard);
     let shot = match nodes {
-        Some(nodes) => exact::descend(context, values, nodes, (0, f64::MAX, true), &mut Vec::new(), &mut 0.0)
-            .map(|(descent, _)| descent.shot),
+        Some(nodes) => {
+            exact::descend(context, values, nodes, (Level::Search, f64::MAX, true), &mut Vec::new(), &mut 0.0)
+                .map(|(descent, ..)| descent.shot)
+        }
         None => Shooter::new(context)
-            .shoot(values, Request { level: 0, from: None, ceiling: None, budget: None, series: true }),
+            .shoot(values, Request { level: Level::Search, from: None, ceiling: None, budget: None, series: true }),
     };
     let shot = shot.map_err(|failure| failure.explain(context.system()))?;
     Ok(Descent { shot, ending: Ending::Cancelled, promise: 0.0, beyond: values.to_vec() })

@@ -63,7 +63,7 @@ pub struct Linearisation {
 }
 
 /// The best point that was found.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Optimum {
     /// A value for each of [`crate::estimate::Problem::unknowns`]. One that ended on a bound equals it exactly.
     pub values: Vec<f64>,
@@ -83,6 +83,8 @@ pub struct Optimum {
     pub outputs: Vec<Linearisation>,
     /// The expressions that [`super::search`] was asked to watch: `watched[experiment][expression][row]`.
     pub watched: Vec<Vec<Vec<f64>>>,
+    /// The seconds that differentiating and compiling the model took.
+    pub compile_s: f64,
 }
 
 impl Optimum {
@@ -94,8 +96,6 @@ impl Optimum {
         series: Vec<super::Series>,
     ) -> Self {
         let (outputs, watched) = series.into_iter().map(|series| (series.outputs, series.watched)).unzip();
-        let (route, other_minima, outliers, iterations) =
-            (String::new(), Vec::new(), Vec::new(), path.len().saturating_sub(1));
-        Self { values, failure, iterations, path, route, exhausted: false, other_minima, outliers, outputs, watched }
+        Self { values, failure, iterations: path.len().saturating_sub(1), path, outputs, watched, ..Self::default() }
     }
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::Linearisation;
 use super::context::Context;
 use super::evaluation::{Rows, Score};
+use super::level::Level;
 use crate::integrate::{Cause, Checkpoint, Failure, Guide, Integrator, Readout, Run, Trajectory};
 use crate::kernel::{Pack, Triangle, flat, packs_for};
 
@@ -12,6 +13,9 @@ use crate::kernel::{Pack, Triangle, flat, packs_for};
 const MOST_WORKERS: usize = 16;
 /// The effort, in [`crate::integrate::System::effort`]'s units, from which threads pay: about a millisecond.
 pub const PARALLEL_EFFORT: f64 = 1e6;
+
+/// The limit on Newton's correction in the very first lean run, which knows no ranges yet and only points the way.
+const FIRST_NEWTON: f64 = 0.1;
 
 /// Outputs with their slopes, and watched expressions, at every row of one experiment.
 #[derive(Clone, Default)]
@@ -65,7 +69,7 @@ impl Series {
 /// The model at one point.
 pub struct Shot {
     pub values: Vec<f64>,
-    pub level: usize,
+    pub level: Level,
     pub score: Score,
     /// All residuals and their slopes, with the score's weights.
     pub triangle: Triangle,
@@ -74,15 +78,23 @@ pub struct Shot {
     pub series: Option<Vec<Series>>,
 }
 
+impl Shot {
+    /// Whether the lean scheme needs so many steps between rows that a higher order would be cheaper.
+    pub fn is_strained(&self, context: &Context) -> bool {
+        let steps: usize = self.trajectories.iter().map(Trajectory::steps).sum();
+        self.level == Level::Lean && 2 * steps > 3 * context.rows()
+    }
+}
+
 /// How to run the model.
 #[derive(Clone, Copy)]
 pub struct Request<'r> {
-    pub level: usize,
+    pub level: Level,
     /// An earlier point, and whether to take its steps.
     pub from: Option<(&'r [Trajectory], bool)>,
     /// Squared weights, and the cost with them past which the run is of no use.
     pub ceiling: Option<(&'r [f64], f64)>,
-    /// The most iterations of the window for each experiment, besides some for each row.
+    /// The most iterations of the window for each experiment, besides some for each row unless the level is lean.
     pub budget: Option<usize>,
     pub series: bool,
 }
@@ -163,11 +175,17 @@ impl<'a> Worker<'a> {
         let (setting, compiled) = (&context.settings[experiment], context.compiled);
         let given = setting.at(context.problem, values);
         let whole = context.run(experiment, &given, request.level);
-        let guide = request
-            .from
-            .and_then(|(trajectories, follow)| Some(Guide { trajectory: trajectories.get(experiment)?, follow }));
+        let lean = request.level == Level::Lean;
+        let guide = request.from.and_then(|(trajectories, follow)| {
+            Some(Guide { trajectory: trajectories.get(experiment)?, follow, alike: lean })
+        });
+        let for_rows = if lean { whole.rows.1 } else { 20 * whole.rows.1 };
+        let mut accuracy = whole.accuracy;
+        if lean && guide.is_none() {
+            accuracy.newton = FIRST_NEWTON;
+        }
         let run =
-            Run { guide, budget: request.budget.map_or(whole.budget, |budget| budget + 20 * whole.rows.1), ..whole };
+            Run { guide, accuracy, budget: request.budget.map_or(whole.budget, |budget| budget + for_rows), ..whole };
         let watching = compiled.watching.as_ref().filter(|_| request.series);
         let observer = watching.unwrap_or(&compiled.outputs);
         let readout = self.readouts[usize::from(watching.is_some())]

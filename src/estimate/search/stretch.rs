@@ -1,44 +1,36 @@
-//! The whole search. A long record is searched on its opening stretch, and only the last descent sees all of it.
+//! The whole search. A long record is searched on an excerpt, and only the last descent sees all of it.
 
 use super::context::Context;
 use super::direct::Descent;
 use super::driver::{Candidate, Driver, Stage};
+use super::excerpt::{Excerpt, LONGEST};
 use super::refine::{self, Rough};
 use super::{Minimum, Optimum};
 use crate::base::{Error, Result};
-use crate::estimate::Problem;
-use crate::integrate::Cause;
 
-/// A record is long from this many rows in one experiment. Its stretch has from `SHORTEST` to `LONGEST` rows.
+use crate::integrate::{Cause, Trajectory};
+
+/// A record is long from this many rows in one experiment.
 const LONG: usize = 2000;
-const SHORTEST: usize = 192;
-const LONGEST: usize = 16_384;
-/// A stretch is informative if every output varies in it by this share of its whole spread.
-const INFORMATIVE: f64 = 0.25;
 /// Another minimum is reported if its cost is within this factor.
 const NEARLY_AS_GOOD: f64 = 1.2;
 
 pub fn search(whole: &Context, thorough: bool) -> Result<Optimum> {
     let longest = whole.problem.experiments.iter().map(|experiment| experiment.drive.times.len()).max().unwrap_or(0);
     if longest < LONG || whole.is_static() {
-        return explore(whole, whole, thorough).map(|(optimum, _)| optimum);
+        return explore(whole, None, thorough).map(|(optimum, _)| optimum);
     }
-    let lengths = std::iter::successors(Some(SHORTEST), |length| Some(length * 3 / 2));
-    let mut lengths = lengths.take_while(|&length| length <= LONGEST.min(longest / 2));
-    let on = |length: usize| {
-        let opening = opening(whole.problem, length);
-        explore(&Context::new(whole.compiled, &opening, whole.progress), whole, thorough)
-    };
-    let length = lengths.find(|&length| is_informative(whole.problem, length)).unwrap_or(LONGEST.min(longest));
-    let first = on(length);
-    if length >= LONGEST.min(longest)
+    let excerpt = Excerpt::shortest(whole.problem, longest);
+    let first = explore(whole, Some(&excerpt), thorough);
+    if (excerpt.length >= LONGEST.min(longest) && excerpt.stride == 1)
         || whole.progress.is_cancelled()
         || first.as_ref().is_ok_and(|(_, (held, _))| *held)
     {
         return first.map(|(optimum, _)| optimum);
     }
-    // The rest of the record disagrees with its opening, which may have hidden a better minimum.
-    match (first, on((16 * length).min(LONGEST))) {
+    // The rest of the record disagrees with the excerpt, which may have hidden a better minimum.
+    let longer = Excerpt::new(whole.problem, (16 * excerpt.length).min(LONGEST), 1);
+    match (first, explore(whole, Some(&longer), thorough)) {
         (Ok((first, (_, before))), Ok((_, (_, after)))) if first.failure.is_none() && before <= after + 0.5 => {
             Ok(first)
         }
@@ -46,16 +38,25 @@ pub fn search(whole: &Context, thorough: bool) -> Result<Optimum> {
     }
 }
 
-/// The optimum of the `whole` from a search of the `part`; whether the part's fit held for the whole; its objective.
-fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, (bool, f64))> {
+/// The optimum from a search of the excerpt, if there is one; whether its fit held for the whole; the objective.
+fn explore(whole: &Context, excerpt: Option<&Excerpt>, thorough: bool) -> Result<(Optimum, (bool, f64))> {
+    let part = excerpt.map(|excerpt| Context::new(whole.compiled, &excerpt.problem, whole.progress));
+    let (part, stride) = (part.as_ref().unwrap_or(whole), excerpt.map_or(1, |excerpt| excerpt.stride));
     let complete = part.rows() == whole.rows();
     let mut driver = Driver::new(part);
     let finish = |candidate: &mut Candidate| {
+        if stride > 1 {
+            candidate.shot.trajectories.iter_mut().for_each(Trajectory::forget_steps);
+        }
         let rough = Rough {
             values: candidate.shot.values.clone(),
+            level: candidate.shot.level,
             trajectories: std::mem::take(&mut candidate.shot.trajectories),
             objective: (complete && candidate.converged()).then_some(candidate.shot.score.objective),
-            nodes: candidate.nodes.clone().map(|nodes| super::exact::extended(whole, &candidate.shot.values, nodes)),
+            nodes: candidate
+                .nodes
+                .clone()
+                .map(|nodes| super::exact::extended(whole, &candidate.shot.values, nodes, stride)),
             path: candidate.path.clone(),
         };
         refine::refine(whole, rough)
@@ -116,7 +117,7 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
     optimum.other_minima = minima.filter(|minimum| minimum.cost_ratio <= NEARLY_AS_GOOD).collect();
     optimum.exhausted = driver.exhausted;
     let best = &driver.found[winner];
-    optimum.route = route(best, driver.attempts, (!complete).then(|| part.rows()));
+    optimum.route = route(best, driver.attempts, excerpt.filter(|_| !complete));
     if whole.progress.is_cancelled() {
         optimum.failure = Some("the search was interrupted".into());
     }
@@ -129,7 +130,7 @@ fn explore(part: &Context, whole: &Context, thorough: bool) -> Result<(Optimum, 
     Ok((optimum, (held, descent.shot.score.objective)))
 }
 
-fn route(best: &Candidate, attempts: usize, stretch: Option<usize>) -> String {
+fn route(best: &Candidate, attempts: usize, excerpt: Option<&Excerpt>) -> String {
     let how = match (best.stage, &best.nodes) {
         (_, Some(_)) => "by relaxing the model onto the data, then multiple shooting,",
         (Stage::Loose | Stage::Tight, _) => "by relaxing the model onto the data, then direct quasilinearization,",
@@ -141,47 +142,9 @@ fn route(best: &Candidate, attempts: usize, stretch: Option<usize>) -> String {
         _ => "a restart",
     };
     let attempts = if attempts > 1 { format!("; the best of {attempts} attempts") } else { String::new() };
-    let stretch = stretch.map_or(String::new(), |rows| format!("; searched on the first {rows} rows, finished on all"));
+    let stretch = excerpt.map_or(String::new(), |Excerpt { length, stride, .. }| {
+        let some = if *stride > 1 { format!("one in {stride} of ") } else { String::new() };
+        format!("; searched on {some}the first {length} rows, finished on all")
+    });
     format!("{how} from {from}{attempts}{stretch}")
-}
-
-/// The problem with each experiment cut to its first rows.
-fn opening(problem: &Problem, rows: usize) -> Problem {
-    let cut = |column: &Vec<f64>| column[..rows.min(column.len())].to_vec();
-    let experiment = |whole: &crate::estimate::Experiment| crate::estimate::Experiment {
-        name: whole.name.clone(),
-        drive: crate::integrate::Drive {
-            times: cut(&whole.drive.times),
-            inputs: whole.drive.inputs.iter().map(cut).collect(),
-            hold: whole.drive.hold,
-        },
-        measured: whole.measured.iter().map(cut).collect(),
-        parameters: whole.parameters.clone(),
-        start: whole.start.clone(),
-    };
-    let experiments = problem.experiments.iter().map(experiment).collect();
-    Problem {
-        model: problem.model.clone(),
-        outputs: problem.outputs.clone(),
-        experiments,
-        unknowns: problem.unknowns.clone(),
-    }
-}
-
-fn is_informative(problem: &Problem, rows: usize) -> bool {
-    // The count and the variance of a column over the first rows of all experiments, from a sample of them.
-    let summary = |column: &dyn Fn(usize) -> Vec<f64>| {
-        let values: Vec<f64> =
-            (0..problem.experiments.len()).flat_map(column).filter(|value| !value.is_nan()).collect();
-        let mean = values.iter().sum::<f64>() / values.len().max(1) as f64;
-        (values.len(), values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len().max(1) as f64)
-    };
-    let sample = |column: &[f64], rows: usize| {
-        column.iter().take(rows).step_by(1 + rows.min(column.len()) / 4096).copied().collect()
-    };
-    (0..problem.outputs.len()).all(|output| {
-        let over = |rows| summary(&|experiment| sample(&problem.experiments[experiment].measured[output], rows));
-        let ((count, variance), (total, whole)) = (over(rows), over(usize::MAX));
-        count >= (10 * problem.unknowns.len()).min(total / 4) && variance >= INFORMATIVE.powi(2) * whole
-    })
 }

@@ -9,6 +9,7 @@ use nalgebra::DMatrix;
 use super::context::Context;
 use super::coordinates::Coordinates;
 use super::evaluation::{Rows, Score};
+use super::level::Level;
 use super::refine::{self, Rough};
 use super::shooting::Series;
 use super::{Iterate, Optimum, step};
@@ -20,7 +21,7 @@ const MOST_ITERATIONS: usize = 50;
 /// It has converged when neither an unknown nor the trajectory moves by more than this share.
 const TOLERANCE: f64 = 1e-9;
 /// The level of accuracy whose scheme the linear equations are solved with.
-const LEVEL: usize = 2;
+const LEVEL: Level = Level::Fine;
 
 pub fn search(context: &Context) -> Result<Optimum> {
     let explain = |failure: Failure| failure.explain(context.system());
@@ -82,8 +83,7 @@ pub fn search(context: &Context) -> Result<Optimum> {
         }
         if motion < TOLERANCE {
             // The fixed mesh has no error control, so the answer is confirmed on the integrator's.
-            let rough =
-                Rough { values, trajectories: Vec::new(), objective: Some(f64::MAX), nodes: None, path: Vec::new() };
+            let rough = Rough { objective: Some(f64::MAX), ..Rough::at(values) };
             let (optimum, _) = refine::refine(context, rough)?;
             return Ok(Optimum { iterations: path.len() - 1, path, route: ROUTE.into(), ..optimum });
         }

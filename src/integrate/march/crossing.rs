@@ -68,7 +68,7 @@ impl March<'_, '_, '_> {
             let mut values = [0.0; MOST_STAGES + 1];
             let packs = &self.window.values[unknown * stages..][..stages];
             values[1..].iter_mut().zip(packs).for_each(|(value, pack)| *value = pack.0[lane]);
-            values[0] = interpolation(stages, 0.0).iter().zip(&values[1..]).map(|(w, z)| w * z).sum();
+            values[0] = interpolation(stages, 0.0, false).iter().zip(&values).map(|(w, z)| w * z).sum();
             self.point.rates[unknown] = Interpolant::new(&values[..=stages]).at(1.0).1 / last.length();
         }
         self.point.move_to(self.run.drive, last.interval, last.end);

@@ -3,6 +3,7 @@
 mod crossing;
 mod recovery;
 
+use super::drift::Drift;
 use super::plan::{Planner, Step};
 use super::point::Point;
 use super::scales::Scale;
@@ -54,6 +55,7 @@ struct March<'a, 's, 'r> {
     sink: Sink<'a>,
     planner: Planner,
     scales: Vec<Scale>,
+    drifts: Vec<Drift>,
     /// The last step that was kept.
     last: Step,
     /// Iterations that the first step has had as the first, and its failures so far.
@@ -108,7 +110,7 @@ impl<'s> Integrator<'s> {
         window.set_modes(&self.point.slots);
         readout.begin(run.parameters, run.columns, first, false);
         self.dropped.restart(run.accuracy.stages, system.layout.unknowns);
-        let inherited = run.guide.filter(|guide| guide.follow && !guide.trajectory.scales.is_empty());
+        let inherited = run.guide.filter(|guide| (guide.follow || guide.alike) && !guide.trajectory.scales.is_empty());
         let scales =
             inherited.map_or_else(|| Scale::starting_at(system, self.point.values()), |g| g.trajectory.scales.clone());
         let time = run.drive.elapsed(first);
@@ -123,6 +125,7 @@ impl<'s> Integrator<'s> {
             sink,
             planner: Planner::new(),
             scales,
+            drifts: vec![Drift::default(); if run.guide.is_some() { system.layout.unknowns } else { 0 }],
             last: Step { start: time, end: time, interval: first, next_row: first + 1, reads: true, ..Step::default() },
             tries: 0,
             failures: 0,
@@ -174,20 +177,30 @@ impl March<'_, '_, '_> {
     fn fill(&mut self) -> bool {
         let lanes = if self.is_live() { 1 } else { LANES };
         let window = &mut *self.window;
+        let (first, guide) = (window.steps.len(), self.run.guide.filter(|_| self.guided));
+        let mut all_guided = self.dropped.steps() == 0;
         while window.steps.len() < lanes {
             let lane = window.steps.len();
             let Some(step) = self.planner.next(self.system, self.run, window.steps.last().unwrap_or(&self.last)) else {
                 break;
             };
-            let guide = self.run.guide.filter(|_| self.guided);
             let mut guess =
                 |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
             if !(self.dropped.steps() > 0 && guess(self.dropped, 0)
                 || guide.is_some_and(|g| guess(g.trajectory, step.cursor)))
             {
                 window.guess_rest(lane, self.point.values());
+                all_guided = false;
             }
             window.steps.push(step);
+        }
+        let step = window.steps.get(first).filter(|_| all_guided);
+        if let Some(starts) = guide.zip(step).and_then(|(guide, step)| guide.trajectory.start_of(step, step.cursor)) {
+            let unknowns = window.values.chunks_exact_mut(window.stages).zip(self.point.values());
+            for ((drift, guided), (stages, &kept)) in self.drifts.iter_mut().zip(starts).zip(unknowns) {
+                let own = if first == 0 { kept } else { stages[stages.len() - 1].0[first - 1] };
+                drift.follow(own - guided, stages, first);
+            }
         }
         !window.steps.is_empty()
     }
@@ -219,8 +232,8 @@ impl March<'_, '_, '_> {
         let (kept, next) = self.review(converged, &errors);
         if !matches!(next, Next::Iterate) {
             self.dropped.restart(self.window.stages, self.system.layout.unknowns);
-            for lane in (kept..converged).filter(|_| !matches!(next, Next::Cross(_) | Next::Jump)) {
-                self.dropped.push(&self.window.steps[lane], &self.window.values, lane);
+            if !matches!(next, Next::Cross(_) | Next::Jump) {
+                self.dropped.push(&self.window.steps[kept..converged], &self.window.values, kept);
             }
         } else if kept > 0 && self.dropped.spans.last().is_some_and(|span| span.end <= self.window.steps[kept - 1].end)
         {
@@ -276,11 +289,10 @@ impl March<'_, '_, '_> {
             );
             *end = end.map(|value| if value < 0.0 && value > -allowed { 0.0 } else { value });
         }
+        self.record.push(&window.steps[..count], &window.values, 0);
         for (lane, step) in window.steps[..count].iter().enumerate() {
-            self.record.push(step, &window.values, lane);
             let reads = step.reads && !(pending && lane + 1 == count);
-            if reads
-                && !self.readout.push(self.run.drive, |w| window.end_value(w, lane), window.end_slopes(lane), self.sink)
+            if reads && !self.readout.push(self.run.drive, window.end_values(lane), window.end_slopes(lane), self.sink)
             {
                 return Err(Cause::Declined);
             }
@@ -346,7 +358,7 @@ impl March<'_, '_, '_> {
         self.point.settle(self.run.columns, false)?;
         self.last = step;
         self.window.guess_rest(0, self.point.values());
-        self.record.push(&step, &self.window.values, 0);
+        self.record.push(&[step], &self.window.values, 0);
         (self.failures, self.guided) = (0, true);
         self.resume()
     }
@@ -360,7 +372,7 @@ impl March<'_, '_, '_> {
     fn read_point(&mut self) -> Result<(), Cause> {
         let values = self.point.values();
         self.scales.iter_mut().zip(values).for_each(|(scale, &value)| scale.cover(value));
-        if self.readout.push(self.run.drive, |w| values[w], &self.point.slopes, self.sink) {
+        if self.readout.push(self.run.drive, values.iter().copied(), &self.point.slopes, self.sink) {
             Ok(())
         } else {
             Err(Cause::Declined)

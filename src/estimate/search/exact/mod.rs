@@ -12,6 +12,7 @@ use super::context::Context;
 use super::coordinates::Coordinates;
 use super::direct::{Descent, Ending};
 use super::evaluation::{Rows, Score, stack};
+use super::level::Level;
 use super::relaxed::Smoothed;
 use super::shooting::{Series, Shot};
 use super::step::effect;
@@ -21,7 +22,7 @@ use crate::kernel::{Triangle, flat};
 
 /// One run will do if no error grows by more than this. Otherwise a segment ends where one has grown by the second.
 const HARMLESS_GROWTH: f64 = 300.0;
-const SEGMENT_GROWTH: f64 = 8.0;
+const SEGMENT_GROWTH: f64 = 5.0;
 /// The weight of a gap, over the state's scale, and the share of that scale at which it counts as closed.
 const GAP_WEIGHT: f64 = 1e7;
 const CLOSED: f64 = 1e-5;
@@ -35,6 +36,8 @@ pub struct Nodes {
     scales: Vec<f64>,
     /// The row at which the last segment ends.
     end: usize,
+    /// Each segment's last solution, if there is one.
+    guides: Vec<Trajectory>,
 }
 
 /// One segment's run. Its columns are the states at its start, then the experiment's unknowns.
@@ -60,7 +63,7 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
     let mut worst = 0.0f64;
     let all = smoothed.rows.iter().enumerate().map(|(experiment, rows)| {
         let given = context.settings[experiment].at(context.problem, &smoothed.values);
-        let whole = context.run(experiment, &given, 0);
+        let whole = context.run(experiment, &given, Level::Search);
         let scale = |state: usize| {
             let (low, high) = rows[state..]
                 .iter()
@@ -73,6 +76,7 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
             values: vec![rows[..size].to_vec()],
             scales: (0..states).map(scale).collect(),
             end: whole.rows.1,
+            guides: Vec::new(),
         };
         let (mut total, mut recent) = (DMatrix::identity(states, states), DMatrix::identity(states, states));
         let stride = (whole.rows.1 / 48).clamp(1, 8);
@@ -106,11 +110,15 @@ pub fn joints(context: &Context, smoothed: &Smoothed, effort: &mut f64) -> Optio
     (worst > HARMLESS_GROWTH).then_some(all)
 }
 
-/// Joints that were found on an opening stretch, carried on through the whole record: each new segment starts where
-/// the last one ends, once that has been fitted to its readings.
-pub fn extended(context: &Context, values: &[f64], mut all: Vec<Nodes>) -> Vec<Nodes> {
+/// Joints that were found on every `stride`-th row of an opening, carried on through the whole record: each new segment
+/// starts where the last one ends, once that has been fitted to its readings.
+pub fn extended(context: &Context, values: &[f64], mut all: Vec<Nodes>, stride: usize) -> Vec<Nodes> {
     let mut shooter = Multiple::new(context);
     for (experiment, nodes) in all.iter_mut().enumerate() {
+        if stride > 1 {
+            nodes.rows.iter_mut().chain([&mut nodes.end]).for_each(|row| *row *= stride);
+            nodes.guides.clear();
+        }
         let (last, length) = (
             context.problem.experiments[experiment].drive.times.len() - 1,
             nodes.end.div_ceil(nodes.rows.len()).max(1),
@@ -120,7 +128,9 @@ pub fn extended(context: &Context, values: &[f64], mut all: Vec<Nodes>) -> Vec<N
             let k = nodes.rows.len() - 1;
             let mut end = nodes.values[k].clone();
             for _ in 0..3 {
-                let Ok(segment) = shooter.segment(experiment, values, nodes, k, (0, false), None) else { break };
+                let Ok(segment) = shooter.segment(experiment, values, nodes, k, (Level::Search, false), None) else {
+                    break;
+                };
                 end = segment.end.values;
                 let mut own = Triangle::new(nodes.scales.len());
                 let places: Vec<usize> = (0..nodes.scales.len()).collect();
@@ -167,7 +177,7 @@ impl<'a> Multiple<'a> {
         values: &[f64],
         nodes: &Nodes,
         k: usize,
-        (level, keep): (usize, bool),
+        (level, keep): (Level, bool),
         guide: Option<Guide>,
     ) -> Result<Segment, Failure> {
         let (context, states) = (self.context, nodes.scales.len());
@@ -208,7 +218,7 @@ impl<'a> Multiple<'a> {
         &mut self,
         values: &[f64],
         all: &[Nodes],
-        how: (usize, bool),
+        how: (Level, bool),
         from: Option<(&Linear, bool)>,
     ) -> Result<Linear, Failure> {
         let (context, mut segments) = (self.context, Vec::new());
@@ -220,7 +230,9 @@ impl<'a> Multiple<'a> {
         })?;
         for (experiment, nodes) in all.iter().enumerate() {
             let guide = |k: usize| {
-                from.map(|(from, follow)| Guide { trajectory: &from.segments[experiment][k].trajectory, follow })
+                let latest = from.map(|(from, follow)| (&from.segments[experiment][k].trajectory, follow));
+                let (trajectory, follow) = latest.or_else(|| Some((nodes.guides.get(k)?, how.0 <= Level::Fine)))?;
+                Some(Guide { trajectory, follow, alike: false })
             };
             segments.push(
                 (0..nodes.rows.len())
@@ -296,19 +308,21 @@ fn full_move(context: &Context, coordinates: &Coordinates, values: &[f64], linea
 
 /// Iterates at a level of accuracy until the gaps are closed and a step would move the outputs by less than
 /// `promise`. A step is accepted if the one after it is shorter, a test that needs no weight between gaps and misfit.
+/// It also returns how far its first step moved the outputs, squared.
 pub fn descend(
     context: &Context,
     start: &[f64],
     mut all: Vec<Nodes>,
-    (level, promise, keep): (usize, f64, bool),
+    (level, promise, keep): (Level, f64, bool),
     path: &mut Vec<Iterate>,
     effort: &mut f64,
-) -> Result<(Descent, Vec<Nodes>), Failure> {
+) -> Result<(Descent, Vec<Nodes>, f64), Failure> {
     let (mut shooter, mut values) = (Multiple::new(context), start.to_vec());
     let coordinates = Coordinates::new(context, start, &[]);
     let mut linear = shooter.linearise(&values, &all, (level, keep), None)?;
     let mut next = full_move(context, &coordinates, &values, &linear);
-    let (mut share, mut ending) = (1.0f64, Ending::Exhausted);
+    all.iter_mut().for_each(|nodes| nodes.guides = Vec::new());
+    let (mut share, mut ending, first_move) = (1.0f64, Ending::Exhausted, next.size);
     for _ in 0..MOST_ITERATIONS {
         let closed = linear.gap < if keep { CLOSED } else { 100.0 * CLOSED } || promise == f64::MAX;
         if closed && next.size <= promise + linear.score.floor {
@@ -342,7 +356,10 @@ pub fn descend(
         }
     }
     *effort += shooter.integrator.work as f64 * context.system().effort();
-    let Linear { segments, mut score, triangle, gap, .. } = linear;
+    let Linear { mut segments, mut score, triangle, gap, .. } = linear;
+    for (nodes, segments) in all.iter_mut().zip(&mut segments) {
+        nodes.guides = segments.iter_mut().map(|segment| std::mem::take(&mut segment.trajectory)).collect();
+    }
     // With gaps still open the misfit is not the model's, and must not compete with other attempts'.
     score.objective += if gap > 1e3 * CLOSED { 1e12 } else { 0.0 };
     let joined = |(experiment, (segments, nodes))| {
@@ -350,5 +367,5 @@ pub fn descend(
     };
     let series = keep.then(|| segments.into_iter().zip(&all).enumerate().map(joined).collect());
     let shot = Shot { values, level, score, triangle, trajectories: Vec::new(), series };
-    Ok((Descent { shot, ending, promise: next.size, beyond: next.values }, all))
+    Ok((Descent { shot, ending, promise: next.size, beyond: next.values }, all, first_move))
 }

@@ -1,6 +1,7 @@
 //! One experiment's nodes in the relaxed stage: the model at each, and the rows that they give the sweep.
 
 use super::super::context::Context;
+use super::super::level::Level;
 use super::super::sweep::Sweep;
 use crate::integrate::{Checkpoint, Function, Integrator, Layout};
 use crate::kernel::{LANES, Machine, flat, flat_mut};
@@ -117,7 +118,7 @@ impl Chain {
     fn start(&self, context: &Context, tools: &mut Tools, values: &[f64]) -> Option<Checkpoint> {
         let given = context.settings[self.experiment].at(context.problem, values);
         tools.machine.set_parameters(&given.0);
-        tools.integrator.start(&context.run(self.experiment, &given, 0)).ok()
+        tools.integrator.start(&context.run(self.experiment, &given, Level::Search)).ok()
     }
 
     /// Measured states go through their readings, and the others stay at their initial values.

@@ -215,7 +215,10 @@ impl<'a> Smoother<'a> {
             {
                 (new_cost, new) = (self.cost(&corrected), Some(corrected));
             }
-            let (ratio, little) = ((cost - new_cost) / promise, promise < 0.003 * cost);
+            let ratio = (cost - new_cost) / promise;
+            // A free step that gains just what it promised has found the minimum too.
+            let free = self.damping <= 1e-4 && step.length < 0.5;
+            let little = promise < 0.003 * cost || (free && (cost - new_cost - promise).abs() < 0.003 * new_cost);
             match new.filter(|_| new_cost < cost) {
                 Some(new) => {
                     (self.trials, self.values, cost, growth) = (new, values, new_cost, 4.0);

@@ -1,0 +1,60 @@
+//! How finely the model is solved at each point of a fit.
+
+use crate::integrate::Accuracy;
+
+/// A fit searches at one of the first two, and then climbs until a level no longer moves the estimates.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Level {
+    /// For rows that come faster than the model moves: two stages, at half the cost of three.
+    Lean,
+    Search,
+    /// The check of a lean search.
+    LeanCheck,
+    Check,
+    Fine,
+    Finer,
+    Finest,
+}
+
+impl Level {
+    pub fn accuracy(self) -> Accuracy {
+        let [search, check, fine, finer, finest] = Accuracy::LADDER;
+        match self {
+            Self::Lean => Accuracy { stages: 2, error: 5e-3, ..search },
+            Self::Search => search,
+            Self::LeanCheck => Accuracy { stages: search.stages, error: search.error, ..check },
+            Self::Check => check,
+            Self::Fine => fine,
+            Self::Finer => finer,
+            Self::Finest => finest,
+        }
+    }
+
+    /// The share of an output's spread below which it cannot tell a residual from its own error.
+    pub fn resolution(self) -> f64 {
+        match self {
+            Self::Lean => 1e-4,
+            Self::Search | Self::LeanCheck => 1e-5,
+            Self::Check => 1e-7,
+            Self::Fine => 1e-9,
+            Self::Finer => 1e-10,
+            Self::Finest => 1e-11,
+        }
+    }
+
+    /// The level that checks this one.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Lean => Self::LeanCheck,
+            Self::Search | Self::LeanCheck => Self::Check,
+            Self::Check => Self::Fine,
+            Self::Fine => Self::Finer,
+            Self::Finer | Self::Finest => Self::Finest,
+        }
+    }
+
+    /// Whether it can give the answer, and so keeps the outputs at every row.
+    pub fn can_answer(self) -> bool {
+        self > Self::Search
+    }
+}

@@ -1,0 +1,108 @@
+//! Packs turned on their side. Work that goes lane by lane would read one number of each cache line, and a large
+//! model's factors would then pass through the first-level cache eight times.
+
+use super::{Cpu, LANES, Pack, flat, flat_mut, packs_for};
+
+type Tile = [Pack; LANES];
+
+/// Runs `body`, in which `turn` transposes a tile as quickly as the processor can.
+macro_rules! transposing {
+    ($cpu:expr, |$turn:ident| $body:expr) => {
+        match $cpu.0 {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3(simd) => transposing!(@on simd, $turn, $body),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4(simd) => transposing!(@on *simd, $turn, $body),
+            _ => {
+                let $turn = one_by_one;
+                $body
+            }
+        }
+    };
+    (@on $simd:expr, $turn:ident, $body:expr) => {{
+        let $turn = { #[inline(always)] |tile: &Tile| by_shuffles($simd, tile) };
+        super::Vector($simd).run(#[inline(always)] || $body)
+    }};
+}
+
+/// The lanes of some packs, each as a row of its own.
+#[derive(Default)]
+pub struct Lanes {
+    packs: Vec<Pack>,
+}
+
+impl Lanes {
+    /// For this many packs, all zero.
+    pub fn new(count: usize) -> Self {
+        Self { packs: vec![Pack::ZERO; LANES * packs_for(count)] }
+    }
+
+    #[inline(always)]
+    pub fn lane(&self, lane: usize) -> &[f64] {
+        let tiles = self.packs.len() / LANES;
+        flat(&self.packs[lane * tiles..][..tiles])
+    }
+
+    #[inline(always)]
+    pub fn lane_mut(&mut self, lane: usize) -> &mut [f64] {
+        let tiles = self.packs.len() / LANES;
+        flat_mut(&mut self.packs[lane * tiles..][..tiles])
+    }
+
+    /// Takes the lanes of `packs`, which are a whole number of tiles of eight.
+    pub fn split(&mut self, cpu: Cpu, packs: &[Pack]) {
+        self.packs.resize(packs.len(), Pack::ZERO);
+        let tiles = packs.as_chunks::<LANES>().0;
+        if tiles.is_empty() {
+            return;
+        }
+        let mut rows = self.packs.chunks_exact_mut(tiles.len());
+        let mut rows: [&mut [Pack]; LANES] = std::array::from_fn(|_| rows.next().unwrap_or_default());
+        transposing!(cpu, |turn| {
+            for (number, tile) in tiles.iter().enumerate() {
+                for (row, turned) in rows.iter_mut().zip(turn(tile)) {
+                    row[number] = turned;
+                }
+            }
+        });
+    }
+
+    /// The reverse of [`Lanes::split`].
+    pub fn join(&self, cpu: Cpu, packs: &mut [Pack]) {
+        let tiles = packs.as_chunks_mut::<LANES>().0;
+        let count = tiles.len();
+        transposing!(cpu, |turn| {
+            for (number, tile) in tiles.iter_mut().enumerate() {
+                let mut rows = [Pack::ZERO; LANES];
+                for (lane, row) in rows.iter_mut().enumerate() {
+                    *row = self.packs[lane * count + number];
+                }
+                *tile = turn(&rows);
+            }
+        });
+    }
+}
+
+fn one_by_one(tile: &Tile) -> Tile {
+    std::array::from_fn(|lane| Pack(std::array::from_fn(|row| tile[row].0[lane])))
+}
+
+/// The compiler does not find these shuffles by itself.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn by_shuffles(pulp::x86::V3 { avx, .. }: pulp::x86::V3, tile: &Tile) -> Tile {
+    type Halves = [[std::arch::x86_64::__m256d; 2]; LANES];
+    let from: Halves = bytemuck::cast(*tile);
+    let mut to = from;
+    for quarter in 0..4 {
+        let (across, down) = (quarter / 2, quarter % 2);
+        let row = |k: usize| from[4 * down + k][across];
+        let (even, odd) = (avx._mm256_unpacklo_pd(row(0), row(1)), avx._mm256_unpackhi_pd(row(0), row(1)));
+        let (next_even, next_odd) = (avx._mm256_unpacklo_pd(row(2), row(3)), avx._mm256_unpackhi_pd(row(2), row(3)));
+        to[4 * across][down] = avx._mm256_permute2f128_pd::<0x20>(even, next_even);
+        to[4 * across + 1][down] = avx._mm256_permute2f128_pd::<0x20>(odd, next_odd);
+        to[4 * across + 2][down] = avx._mm256_permute2f128_pd::<0x31>(even, next_even);
+        to[4 * across + 3][down] = avx._mm256_permute2f128_pd::<0x31>(odd, next_odd);
+    }
+    bytemuck::cast(to)
+}
