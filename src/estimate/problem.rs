@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::integrate::Drive;
+use crate::integrate::{Accuracy, Drive};
 use crate::language::Model;
 
 /// The noise on one output.
@@ -70,6 +70,8 @@ pub struct Problem {
     pub outputs: Vec<Output>,
     pub experiments: Vec<Experiment>,
     pub unknowns: Vec<Unknown>,
+    /// Takes the place of every level of accuracy, for a caller who has checked that it is enough.
+    pub accuracy: Option<Accuracy>,
 }
 
 impl Problem {

@@ -91,7 +91,7 @@ impl Binding {
 pub fn bind(mut model: Arc<Model>, runs: Vec<Run>, settings: &Settings, progress: &Progress) -> Result<Binding> {
     let sound = checks::combine(&mut model);
     let outputs = outputs(&model, &runs, settings)?;
-    let mut problem = Problem { model, outputs, experiments: Vec::new(), unknowns: Vec::new() };
+    let mut problem = Problem { model, outputs, experiments: Vec::new(), unknowns: Vec::new(), accuracy: None };
     let mut ledgers = Vec::new();
     let mut own = Vec::new();
     let mut seen: FxHashMap<String, usize> = FxHashMap::default();

@@ -191,5 +191,6 @@ fn alone(problem: &Problem, e: usize, drive: Drive, values: &[f64]) -> (Problem,
     let experiment = Experiment { name, drive, measured: Vec::new(), parameters, start };
     let unknown = |j: usize| (Unknown { experiment: Some(0), ..problem.unknowns[j].clone() }, values[j]);
     let (unknowns, values) = problem.columns(e).into_iter().map(unknown).unzip();
-    (Problem { model: problem.model.clone(), outputs: Vec::new(), experiments: vec![experiment], unknowns }, values)
+    let (model, accuracy) = (problem.model.clone(), problem.accuracy);
+    (Problem { model, outputs: Vec::new(), experiments: vec![experiment], unknowns, accuracy }, values)
 }

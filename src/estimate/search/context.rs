@@ -204,7 +204,7 @@ impl<'a> Context<'a> {
             parameters,
             start: Start::Model(start),
             columns: &self.settings[experiment].columns,
-            accuracy: Accuracy::LADDER[level],
+            accuracy: self.problem.accuracy.unwrap_or(Accuracy::LADDER[level]),
             guide: None,
             budget: Run::ample_budget(drive.times.len()),
             progress: self.progress,

@@ -105,7 +105,7 @@ fn trace(
         parameters: &parameters,
         start: Start::Model(&start),
         columns: &setting.columns,
-        accuracy: Accuracy::SIMULATION,
+        accuracy: problem.accuracy.unwrap_or(Accuracy::SIMULATION),
         guide: None,
         budget: Run::ample_budget(rows),
         progress,

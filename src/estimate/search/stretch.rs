@@ -165,6 +165,7 @@ fn opening(problem: &Problem, rows: usize) -> Problem {
         outputs: problem.outputs.clone(),
         experiments,
         unknowns: problem.unknowns.clone(),
+        accuracy: problem.accuracy,
     }
 }
 
