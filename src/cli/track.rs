@@ -132,6 +132,10 @@ impl Follower for Printer<'_> {
             tell(&text::warnings(&[message]));
         }
         self.told_late = late;
+        if update.dropped {
+            let message = "an earlier row was far ahead of this one in time, and is ignored";
+            tell(&text::warnings(&[format!("{}:{}: {message}", self.name, update.line)]));
+        }
         if !update.warnings.is_empty() {
             tell(&text::warnings(update.warnings));
         }

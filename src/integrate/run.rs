@@ -5,7 +5,7 @@ use crate::base::Progress;
 use crate::kernel::{Pack, packs_for};
 
 /// How finely the model is solved. Errors are shares of each state's scale.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Accuracy {
     pub stages: usize,
     /// The limit on a step's error estimate. That is of order s + 1, and far above the error itself, of order 2s.

@@ -28,6 +28,8 @@ pub struct Update<'a> {
     pub time: f64,
     pub clock: Option<&'a Clock>,
     pub status: Status,
+    /// Whether this row showed the time of one that was held to be wrong, so that it was dropped.
+    pub dropped: bool,
     pub parameters: Vec<(&'a Quantity, Point)>,
     /// The verdict of the first fit, at the row after which it is known.
     pub warnings: &'a [String],
@@ -80,12 +82,9 @@ impl Study {
                 end => break end.map(drop),
             };
             if time >= from {
-                let status = match tracker.state().last() {
-                    Some(last) if time < last => Status::Late,
-                    Some(last) if time == last => Status::Repeated,
-                    // A row that fails may be half taken, so the state stays as it was last stored.
-                    _ => tracker.push(time, line, &values, progress).map_err(|error| self.keys.locate(error))?,
-                };
+                // A row that fails may be half taken, so the state stays as it was last stored.
+                let (status, dropped) =
+                    tracker.offer(time, line, &values, progress).map_err(|error| self.keys.locate(error))?;
                 let is_news = !tracker.state().is_opening() && !std::mem::replace(&mut told, true);
                 let warnings = if is_news { tracker.state().warnings() } else { &[] };
                 let parameters = plan.tracked().zip(tracker.points()).collect();
@@ -94,6 +93,7 @@ impl Study {
                     time,
                     clock: record.clock.as_ref(),
                     status,
+                    dropped,
                     parameters,
                     warnings,
                 })? {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nalgebra::{DMatrix, DVector};
+
 /// The baseline is cut into this many blocks, which sets the one time scale of a diagnosis.
 const BLOCKS_IN_BASELINE: usize = 96;
 const FEWEST_ROWS: usize = 5;
@@ -55,18 +57,28 @@ pub(super) struct Mean {
     pub residual: f64,
     /// By each signal, had it always been there.
     pub slopes: Vec<f64>,
-    /// The part of `slopes` that the plant's state carries in from earlier blocks.
-    pub carried: Vec<f64>,
+    /// By each signal, if it starts with this block, and by the state that the plant brings into the block.
+    pub direct: Vec<f64>,
+    pub by_state: DVector<f64>,
     /// By each parameter's dependence on each input, linear and then square.
     pub dependence: Vec<f64>,
     /// The change of the modelled output from one row to the next.
     pub change: f64,
 }
 
+/// The slopes of the state that the plant takes out of a block. That of a quick plant has no elements.
+#[derive(Clone, Debug)]
+pub(super) struct Carry {
+    /// By each signal's value in the block, and by the state that it brought in.
+    pub by_signal: DMatrix<f64>,
+    pub by_state: DMatrix<f64>,
+}
+
 /// The model's run through the record, block by block.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Averages {
     pub blocks: Vec<Block>,
+    pub carries: Vec<Carry>,
     pub means: Vec<Mean>,
     /// The places in `means` of each block's.
     pub places: Vec<Range<usize>>,
@@ -80,6 +92,11 @@ impl Averages {
         self.places[..end].last().map_or(0, |places| places.end)
     }
 
+    /// How many states the plant carries from block to block.
+    pub fn carried(&self) -> usize {
+        self.carries.first().map_or(0, |carry| carry.by_state.nrows())
+    }
+
     pub fn residuals(&self, end: usize) -> Vec<f64> {
         self.means[..self.count(end)].iter().map(|mean| mean.residual).collect()
     }
@@ -91,12 +108,12 @@ impl Averages {
 
     /// What a signal that takes `value` at each time does to the means of the blocks before `end`.
     pub fn response(&self, signal: usize, end: usize, value: impl Fn(f64) -> f64) -> Vec<f64> {
-        let (mut response, mut before) = (Vec::with_capacity(self.count(end)), 0.0);
-        for (block, places) in self.blocks.iter().zip(&self.places).take(end) {
+        let (mut response, mut state) = (Vec::with_capacity(self.count(end)), DVector::zeros(self.carried()));
+        for ((block, carry), places) in self.blocks.iter().zip(&self.carries).zip(&self.places).take(end) {
             let now = value(block.middle);
-            let effect = |mean: &Mean| mean.slopes[signal] * now - mean.carried[signal] * (now - before);
+            let effect = |mean: &Mean| mean.direct[signal] * now + mean.by_state.dot(&state);
             response.extend(self.means[places.clone()].iter().map(effect));
-            before = now;
+            state = &carry.by_state * state + carry.by_signal.column(signal) * now;
         }
         response
     }

@@ -1,16 +1,19 @@
 //! Every step and ramp that a fault could be made of, by their products under K⁻¹.
 //!
 //! A candidate's pull, squared, is twice its log-likelihood ratio. Sums that run back from the last block give the
-//! products for all onsets at once.
+//! products for all onsets at once. They are taken over *tails*: what a step and a ramp of each searched signal do
+//! from a block on, and what each state does that the plant brings into that block. So the plant's lag is exact.
 
 use std::ops::Range;
 use std::rc::Rc;
 
+use nalgebra::{DMatrix, DVector};
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Averages, Piece};
+use super::blocks::{Averages, Block, Piece};
 use super::causes::Causes;
 use super::filter::{Filter, Tails};
+use crate::monitor::vectors::add_scaled;
 
 /// The store of overlaps is emptied when it holds this many numbers.
 const MOST_STORED: usize = 16_000_000;
@@ -26,31 +29,38 @@ pub(super) struct Candidates<'a> {
     pub scales: Vec<f64>,
     /// Each one's product with the residuals.
     pub pulls: Vec<f64>,
+    /// By tail and mean: what the tails from the mean's own block do to it.
+    heads: DMatrix<f64>,
+    /// For each block, by state and tail: what the tails from it hand on to the next.
+    onward: Vec<DMatrix<f64>>,
     overlaps: FxHashMap<usize, Rc<Vec<f64>>>,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(averages: &'a Averages, filter: &'a Filter, causes: &'a Causes, blocks: Range<usize>) -> Self {
-        let mut all =
-            Self { averages, filter, causes, blocks, scales: vec![], pulls: vec![], overlaps: FxHashMap::default() };
-        let mut scales = vec![0.0; 2 * causes.searched.len() * all.blocks.len()];
-        let mut tails = vec![Tails::new(filter.states()); causes.searched.len()];
-        filter.backwards(all.blocks.clone(), |block, steps, kept| {
-            for (k, (tails, &(signal, _))) in tails.iter_mut().zip(&causes.searched).enumerate() {
-                tails.shear(all.shift(block));
-                let mut starting = tails.clone();
-                for (step, place) in steps.iter().zip(averages.places[block].clone().rev()) {
-                    let [first, through] = all.values(signal, block, place);
-                    starting.prepend(step, first);
-                    tails.prepend(step, through);
-                }
-                tails.leave(kept);
-                let scale = |square: f64| if square > 0.0 { square.sqrt().recip() } else { 0.0 };
-                let place = all.place(k, block);
-                scales[place..place + 2].copy_from_slice(&[starting.products[0], starting.products[2]].map(scale));
+        let (pieces, carried) = (2 * causes.searched.len(), averages.carried());
+        // A tail's signal, and the value that it has in its first block.
+        let first = |tail: usize, block: &Block| {
+            (causes.searched[tail / 2].0, if tail % 2 == 1 { block.middle - block.start } else { 1.0 })
+        };
+        let mut heads = DMatrix::zeros(pieces + carried, averages.count(blocks.end));
+        let mut onward = Vec::new();
+        for b in blocks.clone() {
+            let (block, carry) = (&averages.blocks[b], &averages.carries[b]);
+            let mut handed = DMatrix::zeros(carried, pieces + carried);
+            handed.columns_mut(pieces, carried).copy_from(&carry.by_state);
+            for (tail, (signal, value)) in (0..pieces).map(|tail| (tail, first(tail, block))) {
+                handed.column_mut(tail).axpy(value, &carry.by_signal.column(signal), 0.0);
+                averages.places[b].clone().for_each(|k| heads[(tail, k)] = value * averages.means[k].direct[signal]);
             }
-        });
-        all.scales = scales;
+            for k in averages.places[b].clone() {
+                heads.column_mut(k).rows_mut(pieces, carried).copy_from(&averages.means[k].by_state);
+            }
+            onward.push(handed);
+        }
+        let (scales, pulls, overlaps) = Default::default();
+        let mut all = Self { averages, filter, causes, blocks, scales, pulls, heads, onward, overlaps };
+        all.scales = all.inverse_lengths();
         all.pulls = all.products(&averages.residuals(all.blocks.end));
         all
     }
@@ -59,33 +69,48 @@ impl<'a> Candidates<'a> {
         2 * (searched * self.blocks.len() + block - self.blocks.start)
     }
 
-    /// How much earlier a ramp from this block starts than one from the next.
-    fn shift(&self, block: usize) -> f64 {
-        self.averages.blocks.get(block + 1).map_or(0.0, |next| next.start - self.averages.blocks[block].start)
+    /// Turns columns that stand for the tails from the next block into what those from this block do from there on.
+    fn step_back(&self, block: usize, tails: &mut DMatrix<f64>) {
+        let (blocks, pieces, rows) = (&self.averages.blocks, 2 * self.causes.searched.len(), tails.nrows());
+        let earlier = blocks.get(block + 1).map_or(0.0, |next| next.start - blocks[block].start);
+        for pair in tails.as_mut_slice()[..pieces * rows].chunks_exact_mut(2 * rows) {
+            let (step, ramp) = pair.split_at_mut(rows);
+            ramp.iter_mut().zip(step).for_each(|(ramp, step)| *ramp += earlier * *step);
+        }
+        if tails.ncols() > pieces {
+            let states = tails.columns_range(pieces..).into_owned();
+            tails.columns_range_mut(pieces..).fill(0.0);
+            tails.gemm(1.0, &states, &self.onward[block - self.blocks.start], 1.0);
+        }
     }
 
-    /// What a step and a ramp do to one mean: if they start with its block, and if they go on from before it.
-    fn values(&self, signal: usize, block: usize, place: usize) -> [[f64; 2]; 2] {
-        let (mean, times) = (&self.averages.means[place], &self.averages.blocks[block]);
-        let (slope, carried, age) = (mean.slopes[signal], mean.carried[signal], times.middle - times.start);
-        [[slope - carried, (slope - carried) * age], [slope, slope * age - carried * self.averages.step(block)]]
+    fn inverse_lengths(&self) -> Vec<f64> {
+        let mut scales = vec![0.0; 2 * self.causes.searched.len() * self.blocks.len()];
+        let mut tails = Tails::new(self.filter.states(), self.heads.nrows());
+        self.filter.backwards(self.blocks.clone(), |block, steps, transition| {
+            tails.recombine(|columns| self.step_back(block, columns));
+            for (step, place) in steps.iter().zip(self.averages.places[block].clone().rev()) {
+                tails.prepend(step, &self.heads.column(place).into_owned());
+            }
+            tails.leave(transition);
+            for tail in (0..2 * self.causes.searched.len()).filter(|&tail| tails.products[(tail, tail)] > 0.0) {
+                scales[self.place(tail / 2, block) + tail % 2] = tails.products[(tail, tail)].sqrt().recip();
+            }
+        });
+        scales
     }
 
     /// Each candidate's product with a vector of means.
     fn products(&self, values: &[f64]) -> Vec<f64> {
-        let (weighted, mut products) = (self.filter.solve(values), self.scales.clone());
-        for (k, &(signal, _)) in self.causes.searched.iter().enumerate() {
-            let mut tail = [0.0; 2];
-            for block in self.blocks.clone().rev() {
-                tail[1] += self.shift(block) * tail[0];
-                let mut starting = tail;
-                for place in self.averages.places[block].clone() {
-                    let [first, through] = self.values(signal, block, place);
-                    starting = [0, 1].map(|shape| starting[shape] + first[shape] * weighted[place]);
-                    tail = [0, 1].map(|shape| tail[shape] + through[shape] * weighted[place]);
-                }
-                products[self.place(k, block)] *= starting[0];
-                products[self.place(k, block) + 1] *= starting[1];
+        let (weighted, mut products): (DVector<f64>, _) = (self.filter.solve(values), self.scales.clone());
+        let (count, mut tails) = (self.heads.nrows(), DMatrix::zeros(1, self.heads.nrows()));
+        for block in self.blocks.clone().rev() {
+            self.step_back(block, &mut tails);
+            for place in self.averages.places[block].clone() {
+                add_scaled(tails.as_mut_slice(), weighted[place], &self.heads.as_slice()[place * count..][..count]);
+            }
+            for (tail, product) in tails.as_slice()[..2 * self.causes.searched.len()].iter().enumerate() {
+                products[self.place(tail / 2, block) + tail % 2] *= product;
             }
         }
         products

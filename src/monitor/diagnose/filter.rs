@@ -1,12 +1,15 @@
 //! The covariance K of healthy block means, held as a Kalman filter so that work grows with the record and no faster.
 //!
-//! Each mean is hᵀx plus white noise. Every state has unit variance, and keeps a share of itself from one block to the
-//! next: all for an unknown constant, some for a sensor's wander, none for an input's noise. The backward recursions
-//! are those of the disturbance smoother (Durbin and Koopman, Time Series Analysis by State Space Methods).
+//! Each mean is hᵀx plus white noise. Most states have unit variance, and keep a share of themselves from one block to
+//! the next: all for an unknown constant, some for a sensor's wander, none for an input's noise. The last are the
+//! plant's own, which the others feed. The backward recursions are those of the disturbance smoother (Durbin and
+//! Koopman, Time Series Analysis by State Space Methods).
 
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
+
+use crate::monitor::vectors::{add_scaled, dot};
 
 /// How one mean depends on the states.
 pub(super) struct Row {
@@ -21,20 +24,26 @@ struct Update {
     variance: f64,
 }
 
+/// How the states go from one block into the next. The constants come first, and are not mentioned.
+pub(super) struct Transition {
+    /// What each of the next states keeps of itself.
+    pub kept: Vec<f64>,
+    /// The plant's states, which come last, from those that `kept` has and from themselves.
+    pub fed: DMatrix<f64>,
+}
+
 pub(super) struct Filter {
     covariance: DMatrix<f64>,
     updates: Vec<Update>,
-    /// For each block: what each state keeps on the way into it, and the places of its means.
-    blocks: Vec<(DVector<f64>, Range<usize>)>,
+    /// For each block: the way into it, and the places of its means.
+    blocks: Vec<(Transition, Range<usize>)>,
 }
 
-/// Two vectors of means that are 0 before some block, by their products under K⁻¹.
-#[derive(Clone)]
+/// Vectors of means that are 0 before some block, by their products under K⁻¹.
 pub(super) struct Tails {
     /// Half the slope of each one's weighted square by the filter's state where it begins.
-    pulls: [DVector<f64>; 2],
-    /// The first's square, their product, and the second's square.
-    pub products: [f64; 3],
+    pulls: DMatrix<f64>,
+    pub products: DMatrix<f64>,
 }
 
 /// What it takes to lengthen tails by one mean.
@@ -46,41 +55,76 @@ pub(super) struct Lengthening<'a> {
     weight: f64,
 }
 
-impl Tails {
-    pub fn new(states: usize) -> Self {
-        Self { pulls: [DVector::zeros(states), DVector::zeros(states)], products: [0.0; 3] }
-    }
+/// `matrix += factor·a·bᵀ`.
+fn add_outer(matrix: &mut DMatrix<f64>, factor: f64, a: &DVector<f64>, b: &DVector<f64>) {
+    let columns = matrix.as_mut_slice().chunks_exact_mut(a.len().max(1));
+    columns.zip(b.as_slice()).for_each(|(column, b)| add_scaled(column, factor * b, a.as_slice()));
+}
 
-    /// Puts a value before each.
-    pub fn prepend(&mut self, step: &Lengthening, values: [f64; 2]) {
-        let later = [0, 1].map(|k| self.pulls[k].dot(&step.update.gain));
-        for (product, (a, b)) in self.products.iter_mut().zip([(0, 0), (0, 1), (1, 1)]) {
-            *product += values[a] * values[b] * step.weight - values[a] * later[b] - values[b] * later[a];
+/// `matrixᵀ·vector`.
+fn by_columns(matrix: &DMatrix<f64>, vector: &DVector<f64>) -> DVector<f64> {
+    let columns = matrix.as_slice().chunks_exact(vector.len());
+    DVector::from_iterator(matrix.ncols(), columns.map(|column| dot(column, vector.as_slice())))
+}
+
+/// Does to both sides of a symmetric matrix what `change` does to one.
+fn on_both_sides(matrix: &mut DMatrix<f64>, change: impl Fn(&mut DMatrix<f64>)) {
+    change(matrix);
+    matrix.transpose_mut();
+    change(matrix);
+}
+
+impl Transition {
+    /// Multiplies vectors of this many states, one after another, by the transition's matrix.
+    fn forward(&self, vectors: &mut [f64], states: usize) {
+        for vector in vectors.chunks_exact_mut(states) {
+            let moving = &mut vector[states - self.fed.ncols()..];
+            let fed = |row: usize| self.fed.row(row).iter().zip(&*moving).map(|(a, b)| a * b).sum();
+            let plant: Vec<f64> = (0..self.fed.nrows()).map(fed).collect();
+            moving.iter_mut().zip(&self.kept).for_each(|(state, kept)| *state *= kept);
+            moving[self.kept.len()..].copy_from_slice(&plant);
         }
-        for ((pull, value), later) in self.pulls.iter_mut().zip(values).zip(later) {
-            pull.axpy(value * step.weight - later, &step.update.loading, 1.0);
-            pull.axpy(-value, &step.spread, 1.0);
+    }
+
+    /// And by its transpose.
+    fn backward(&self, vectors: &mut [f64], states: usize) {
+        for vector in vectors.chunks_exact_mut(states) {
+            let moving = &mut vector[states - self.fed.ncols()..];
+            let plant = moving[self.kept.len()..].to_vec();
+            moving[self.kept.len()..].fill(0.0);
+            moving.iter_mut().zip(&self.kept).for_each(|(state, kept)| *state *= kept);
+            for (state, fed) in moving.iter_mut().zip(self.fed.as_slice().chunks_exact(plant.len().max(1))) {
+                *state += dot(fed, &plant);
+            }
         }
-    }
-
-    /// Adds a multiple of the first to the second.
-    pub fn shear(&mut self, factor: f64) {
-        let ([first, second], [aa, ab, bb]) = (&mut self.pulls, self.products);
-        second.axpy(factor, first, 1.0);
-        self.products = [aa, ab + factor * aa, bb + factor * (2.0 * ab + factor * aa)];
-    }
-
-    /// Moves from the start of a block to the end of the one before.
-    pub fn leave(&mut self, kept: &DVector<f64>) {
-        self.pulls.iter_mut().for_each(|pull| pull.component_mul_assign(kept));
     }
 }
 
-/// Multiplies a symmetric matrix by a diagonal one on both sides.
-fn fade(matrix: &mut DMatrix<f64>, kept: &DVector<f64>) {
-    for (state, &kept) in kept.iter().enumerate().filter(|(_, kept)| **kept != 1.0) {
-        matrix.row_mut(state).scale_mut(kept);
-        matrix.column_mut(state).scale_mut(kept);
+impl Tails {
+    pub fn new(states: usize, count: usize) -> Self {
+        Self { pulls: DMatrix::zeros(states, count), products: DMatrix::zeros(count, count) }
+    }
+
+    /// Puts a value before each.
+    pub fn prepend(&mut self, step: &Lengthening, values: &DVector<f64>) {
+        let later = by_columns(&self.pulls, &step.update.gain);
+        let whole = values * step.weight - &later;
+        add_outer(&mut self.products, 1.0, values, &whole);
+        add_outer(&mut self.products, -1.0, &later, values);
+        add_outer(&mut self.pulls, 1.0, &step.update.loading, &whole);
+        add_outer(&mut self.pulls, -1.0, &step.spread, values);
+    }
+
+    /// Replaces them by sums of them, which `mix` makes of a matrix that has a column for each.
+    pub fn recombine(&mut self, mix: impl Fn(&mut DMatrix<f64>)) {
+        mix(&mut self.pulls);
+        on_both_sides(&mut self.products, mix);
+    }
+
+    /// Moves from the start of a block to the end of the one before.
+    pub fn leave(&mut self, transition: &Transition) {
+        let states = self.pulls.nrows();
+        transition.backward(self.pulls.as_mut_slice(), states);
     }
 }
 
@@ -94,32 +138,34 @@ impl Filter {
     }
 
     /// Adds the next block.
-    pub fn push(&mut self, kept: DVector<f64>, rows: impl Iterator<Item = Row>) {
-        fade(&mut self.covariance, &kept);
-        kept.iter().enumerate().for_each(|(state, kept)| self.covariance[(state, state)] += 1.0 - kept * kept);
-        let first = self.updates.len();
+    pub fn push(&mut self, transition: Transition, rows: impl Iterator<Item = Row>) {
+        let (states, first) = (self.states(), self.updates.len());
+        on_both_sides(&mut self.covariance, |matrix| transition.forward(matrix.as_mut_slice(), states));
+        for (state, kept) in (states - transition.fed.ncols()..).zip(&transition.kept) {
+            self.covariance[(state, state)] += 1.0 - kept * kept;
+        }
         for Row { loading, variance } in rows {
-            let shared = &self.covariance * &loading;
+            let shared = by_columns(&self.covariance, &loading);
             let variance = variance + shared.dot(&loading).max(0.0);
-            self.covariance.ger(-1.0 / variance, &shared, &shared, 1.0);
+            add_outer(&mut self.covariance, -1.0 / variance, &shared, &shared);
             self.updates.push(Update { loading, gain: shared / variance, variance });
         }
-        self.blocks.push((kept, first..self.updates.len()));
+        self.blocks.push((transition, first..self.updates.len()));
     }
 
     /// The blocks that the first `count` means fill.
-    fn blocks_of(&self, count: usize) -> &[(DVector<f64>, Range<usize>)] {
+    fn blocks_of(&self, count: usize) -> &[(Transition, Range<usize>)] {
         &self.blocks[..self.blocks.partition_point(|(_, places)| places.end <= count)]
     }
 
     /// L⁻¹·`values`, where K = L·Lᵀ: the innovations, each over its standard deviation.
     pub fn whiten(&self, values: &[f64]) -> DVector<f64> {
-        let (mut state, mut white) = (DVector::zeros(self.states()), DVector::zeros(values.len()));
-        for (kept, places) in self.blocks_of(values.len()) {
-            state.component_mul_assign(kept);
+        let (mut state, mut white) = (vec![0.0; self.states()], DVector::zeros(values.len()));
+        for (transition, places) in self.blocks_of(values.len()) {
+            transition.forward(&mut state, self.states());
             for (place, update) in places.clone().zip(&self.updates[places.clone()]) {
-                let innovation = values[place] - update.loading.dot(&state);
-                state.axpy(innovation, &update.gain, 1.0);
+                let innovation = values[place] - dot(update.loading.as_slice(), &state);
+                add_scaled(&mut state, innovation, update.gain.as_slice());
                 white[place] = innovation / update.variance.sqrt();
             }
         }
@@ -128,13 +174,13 @@ impl Filter {
 
     /// K⁻¹·`values`.
     pub fn solve(&self, values: &[f64]) -> DVector<f64> {
-        let (mut pull, mut solution) = (DVector::zeros(self.states()), self.whiten(values));
-        for (kept, places) in self.blocks_of(values.len()).iter().rev() {
+        let (mut pull, mut solution) = (vec![0.0; self.states()], self.whiten(values));
+        for (transition, places) in self.blocks_of(values.len()).iter().rev() {
             for (place, update) in places.clone().zip(&self.updates[places.clone()]).rev() {
-                solution[place] = solution[place] / update.variance.sqrt() - update.gain.dot(&pull);
-                pull.axpy(solution[place], &update.loading, 1.0);
+                solution[place] = solution[place] / update.variance.sqrt() - dot(update.gain.as_slice(), &pull);
+                add_scaled(&mut pull, solution[place], update.loading.as_slice());
             }
-            pull.component_mul_assign(kept);
+            transition.backward(&mut pull, self.states());
         }
         solution
     }
@@ -144,23 +190,23 @@ impl Filter {
         self.whiten(values).norm_squared() + self.updates.iter().map(|update| update.variance.ln()).sum::<f64>()
     }
 
-    /// Goes back through some blocks. `visit` gets each with a step for each of its means, last first, and with what
-    /// the states keep on the way into it.
-    pub fn backwards(&self, blocks: Range<usize>, mut visit: impl FnMut(usize, &[Lengthening], &DVector<f64>)) {
+    /// Goes back through some blocks. `visit` gets each with a step for each of its means, last first, and with the
+    /// way into it.
+    pub fn backwards(&self, blocks: Range<usize>, mut visit: impl FnMut(usize, &[Lengthening], &Transition)) {
         let mut weights = DMatrix::zeros(self.states(), self.states());
         for block in blocks.rev() {
-            let (kept, places) = &self.blocks[block];
+            let (transition, places) = &self.blocks[block];
             let mut steps = Vec::new();
             for update in self.updates[places.clone()].iter().rev() {
-                let spread = &weights * &update.gain;
+                let spread = by_columns(&weights, &update.gain);
                 let weight = 1.0 / update.variance + spread.dot(&update.gain);
                 let half = &update.loading * (weight / 2.0) - &spread;
-                weights.ger(1.0, &half, &update.loading, 1.0);
-                weights.ger(1.0, &update.loading, &half, 1.0);
+                add_outer(&mut weights, 1.0, &half, &update.loading);
+                add_outer(&mut weights, 1.0, &update.loading, &half);
                 steps.push(Lengthening { update, spread, weight });
             }
-            visit(block, &steps, kept);
-            fade(&mut weights, kept);
+            visit(block, &steps, transition);
+            on_both_sides(&mut weights, |matrix| transition.backward(matrix.as_mut_slice(), self.states()));
         }
     }
 }
@@ -169,37 +215,43 @@ impl Filter {
 mod tests {
     use super::*;
 
+    /// A constant, a wander, a noise, and a state of the plant that the last two feed.
     #[test]
     fn agrees_with_the_dense_covariance() {
         const BLOCKS: usize = 7;
-        let (mut random, kept) = (fastrand::Rng::with_seed(3), DVector::from_vec(vec![1.0_f64, 0.7, 0.0]));
+        let mut random = fastrand::Rng::with_seed(3);
         let mut draw = |rows, columns| DMatrix::from_fn(rows, columns, |_, _| 2.0 * random.f64() - 1.0);
-        let (loadings, values) = (draw(3, 2 * BLOCKS), draw(2 * BLOCKS, 2));
-        let dense = DMatrix::from_fn(2 * BLOCKS, 2 * BLOCKS, |a, b| {
-            let shared = |s: usize| loadings[(s, a)] * loadings[(s, b)] * kept[s].powi((a / 2).abs_diff(b / 2) as i32);
-            (0..3).map(shared).sum::<f64>() + 0.1 * f64::from(a == b)
-        });
-        let mut filter = Filter::new(3);
+        let (loadings, values) = (draw(4, 2 * BLOCKS), draw(2 * BLOCKS, 2));
+        let (kept, fed) = ([0.7, 0.0], [0.5, -0.4, 0.8]);
+        // Each state, and then each mean, as a sum of independent draws: one for each state at the start, and two
+        // more in each block.
+        let mut states = DMatrix::<f64>::identity(4, 4 + 2 * BLOCKS);
+        let mut means = DMatrix::zeros(2 * BLOCKS, states.ncols());
+        let mut filter = Filter::new(4);
         for block in 0..BLOCKS {
+            states.set_row(3, &(states.row(1) * fed[0] + states.row(2) * fed[1] + states.row(3) * fed[2]));
+            for (k, kept) in kept.into_iter().enumerate() {
+                states.row_mut(1 + k).scale_mut(kept);
+                states[(1 + k, 4 + 2 * block + k)] = f64::sqrt(1.0 - kept * kept);
+            }
+            means.rows_mut(2 * block, 2).copy_from(&loadings.columns(2 * block, 2).tr_mul(&states));
             let row = |k| Row { loading: loadings.column(2 * block + k).into(), variance: 0.1 };
-            filter.push(kept.clone(), (0..2).map(row));
+            filter.push(Transition { kept: kept.into(), fed: DMatrix::from_row_slice(1, 3, &fed) }, (0..2).map(row));
         }
+        let dense = &means * means.transpose() + DMatrix::identity(2 * BLOCKS, 2 * BLOCKS) * 0.1;
         let (inverse, first) = (dense.clone().try_inverse().unwrap(), values.column(0).into_owned());
         assert!((filter.solve(first.as_slice()) - &inverse * &first).norm() < 1e-10);
         let deviance = first.dot(&(&inverse * &first)) + dense.determinant().ln();
         assert!((filter.deviance(first.as_slice()) - deviance).abs() < 1e-10);
 
-        let mut tails = Tails::new(3);
-        filter.backwards(0..BLOCKS, |block, steps, kept| {
+        let mut tails = Tails::new(4, 2);
+        filter.backwards(0..BLOCKS, |block, steps, transition| {
             for (step, place) in steps.iter().zip([2 * block + 1, 2 * block]) {
-                tails.prepend(step, [values[(place, 0)], values[(place, 1)]]);
+                tails.prepend(step, &values.row(place).transpose());
             }
             let tail = DMatrix::from_fn(2 * BLOCKS, 2, |a, k| values[(a, k)] * f64::from(a >= 2 * block));
-            let products = tail.transpose() * &inverse * &tail;
-            for (got, place) in tails.products.iter().zip([(0, 0), (0, 1), (1, 1)]) {
-                assert!((got - products[place]).abs() < 1e-10);
-            }
-            tails.leave(kept);
+            assert!((&tails.products - tail.transpose() * &inverse * &tail).norm() < 1e-10);
+            tails.leave(transition);
         });
     }
 }

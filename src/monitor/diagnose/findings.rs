@@ -7,6 +7,7 @@ use super::candidates::Candidates;
 use super::explain::{Explanation, Standing};
 use super::plant::Plant;
 use super::result::{Fault, History, Kind, Residual, Shape, Unexplained};
+use crate::monitor::sensors::Sensor;
 
 /// A step that takes away this share of a fault is a cleaning. Those within a few blocks are one.
 const CLEANING: f64 = 0.3;
@@ -202,7 +203,7 @@ impl Findings<'_> {
             averages.places.iter().map(|places| own(places).map_or(f64::NAN, left)).collect()
         };
         let outputs = self.plant.sensors[self.plant.inputs..].iter().enumerate();
-        let residual = |(output, sensor): (usize, &super::sensors::Sensor)| Residual {
+        let residual = |(output, sensor): (usize, &Sensor)| Residual {
             name: sensor.quantity.name.clone(),
             unit: sensor.quantity.unit.clone(),
             before: by_block(before, &Course::default(), output),

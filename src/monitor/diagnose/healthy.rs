@@ -1,25 +1,13 @@
-//! How far a healthy plant may stray from its model. This is what decides the false alarms.
-//!
-//! No model is right and no sensor is exact, so besides noise the means may hold unknown constants: an error in each
-//! calibrated parameter, each sensor's offset and gain, a lag of a row, and a dependence of each parameter on each
-//! input. Doubt then grows by itself where the load leaves the baseline's range, and shrinks as data come from there.
+//! The covariance of a healthy plant's block means: white noise, each sensor's slow wander, and the allowance.
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 use super::blocks::{Averages, Course, Mean};
-use super::filter::{Filter, Row};
+use super::filter::{Filter, Row, Transition};
 use super::plant::Plant;
+use crate::monitor::allowance::{DEPENDENCE, GAIN, LAG, OFFSET, PARAMETER, SIGNATURE};
 
-/// The prior standard deviations. Of a parameter, as a share of its size:
-const PARAMETER: f64 = 0.2;
-/// Of its change with an input's distance from the baseline's mean, in standard deviations, and with the square:
-const DEPENDENCE: [f64; 2] = [5e-3, 5e-4];
-/// Of a sensor's offset, in its noise, and of its gain:
-const OFFSET: f64 = 3.0;
-const GAIN: f64 = 0.01;
-/// Of the error in what a fault does to each output, as a share of it:
-const SIGNATURE: f64 = 0.03;
-/// Of the means around a step, whose time is known only to a block, as a share of the step:
+/// The standard deviation of the means around a step, whose time is known only to a block, as a share of the step:
 const AROUND_STEP: f64 = 0.25;
 /// A baseline is a small sample of the wander, so it is taken this much larger.
 const CAUTION: f64 = 1.3;
@@ -90,13 +78,19 @@ impl Healthy<'_> {
         let (sensors, inputs, moved) = (&plant.sensors, plant.inputs, course.signals());
         let outputs = sensors.len() - inputs;
         let constants = sizes.len() * (1 + 2 * inputs) + 2 * sensors.len() + outputs * (1 + moved.len());
-        let states = constants + sensors.len() + inputs;
+        let (errors, carried) = (sensors.len() + inputs, averages.carried());
+        let states = constants + errors + carried;
         let width = (averages.blocks[baseline - 1].end - averages.blocks[0].start) / *baseline as f64;
 
-        let mut filter = Filter::new(states);
+        let (mut filter, mut fed) = (Filter::new(states), DMatrix::zeros(carried, errors + carried));
         for (b, (block, places)) in averages.blocks.iter().zip(&averages.places).enumerate().take(end) {
             let noise =
                 |c: usize| sensors[c].noise_at(averages.readings[b][c]) * if c < inputs { input_noise } else { 1.0 };
+            // The errors that pass, each with its signal and its size: every sensor's wander, then the inputs' noise.
+            let count = averages.means[places.clone()].iter().map(|mean| mean.count).fold(1.0, f64::max);
+            let wanders = (0..sensors.len()).map(|c| (plant.bias(c), wander * noise(c)));
+            let passing: Vec<_> =
+                wanders.chain((0..inputs).map(|c| (plant.bias(c), noise(c) / count.sqrt()))).collect();
             let faults: Vec<f64> = moved.iter().map(|&signal| course.value(signal, block.middle)).collect();
             let steps = || course.0.iter().filter(|(piece, _)| !piece.ramp && (b..=b + 1).contains(&piece.block));
             let row = |mean: &Mean| {
@@ -109,21 +103,22 @@ impl Healthy<'_> {
                 for (c, sensor) in sensors.iter().enumerate() {
                     loading.extend([OFFSET * sensor.noise * by_bias(c), GAIN * mean.slopes[plant.bias(c) + 1]]);
                 }
-                loading.extend(own(mean.change));
+                loading.extend(own(LAG * mean.change));
                 loading.extend(moved.iter().zip(&faults).flat_map(|(&j, size)| own(SIGNATURE * size * mean.slopes[j])));
-                loading.extend((0..sensors.len()).map(|c| wander * noise(c) * by_bias(c)));
-                loading.extend((0..inputs).map(|c| noise(c) * by_bias(c) / mean.count.sqrt()));
+                loading.extend(passing.iter().map(|&(signal, size)| size * mean.direct[signal]));
+                loading.extend(&mean.by_state);
                 let unsure = steps().map(|(piece, size)| (AROUND_STEP * size * mean.slopes[piece.signal]).powi(2));
                 let variance = (output_noise * noise(inputs + mean.output)).powi(2) / mean.count + unsure.sum::<f64>();
                 Row { loading: DVector::from_vec(loading), variance }
             };
             let lasting = (-averages.step(b) / (lasts * width)).exp();
-            let kept = |state: usize, _| match state.checked_sub(constants) {
-                None => 1.0,
-                Some(c) if c < sensors.len() => lasting,
-                Some(_) => 0.0,
-            };
-            filter.push(DVector::from_fn(states, kept), averages.means[places.clone()].iter().map(row));
+            let kept = (0..errors).map(|k| if k < sensors.len() { lasting } else { 0.0 }).collect();
+            filter.push(Transition { kept, fed }, averages.means[places.clone()].iter().map(row));
+            let carry = &averages.carries[b];
+            fed = DMatrix::from_fn(carried, errors + carried, |i, k| match passing.get(k) {
+                Some(&(signal, size)) => size * carry.by_signal[(i, signal)],
+                None => carry.by_state[(i, k - errors)],
+            });
         }
         filter
     }

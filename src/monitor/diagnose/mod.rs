@@ -16,7 +16,7 @@ mod healthy;
 mod plant;
 mod prepare;
 mod result;
-mod sensors;
+mod stuck;
 
 use std::sync::Arc;
 
@@ -80,7 +80,11 @@ pub fn diagnose(
     let mut filter = healthy.filter(&before, blocks.len(), scatter, &about);
     for _ in 0..MOST_ROUNDS {
         let mut candidates = Candidates::new(&pass.averages, &filter, &causes, onsets.clone());
-        let best = candidates.explain(&Course::default());
+        let (mut best, afresh) = (candidates.explain(&about), !about.0.is_empty());
+        // A history that made up for the first run's error of linearisation can be hard to leave a piece at a time.
+        if let Some(other) = afresh.then(|| candidates.explain(&Course::default())).filter(|own| own.cost < best.cost) {
+            best = other;
+        }
         let found = candidates.course(&best);
         let [old, new] = [&about, &found].map(|course| filter.whiten(&pass.averages.effect(course)));
         if found.signals() == about.signals() && (&new - old).norm_squared() <= LEAD + SETTLED * new.norm_squared() {
@@ -113,9 +117,8 @@ pub fn diagnose(
     let forecasts = question.limits.iter().map(forecast).collect();
     for &j in &question.tracked {
         if let Some(fault) = faults.iter_mut().find(|fault| is_about(fault, j) && fault.ended.is_none()) {
-            match plant.costs(&pass, &findings.course, j, progress) {
+            match plant.costs(&pass, &findings.course, j) {
                 Ok(costs) => fault.costs = costs,
-                Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
                 Err(error) => warnings.push(format!("the cost of `{}` is unknown: {}", fault.name, error.message)),
             }
         }

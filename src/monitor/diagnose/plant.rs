@@ -4,23 +4,26 @@
 
 use std::sync::Arc;
 
-use super::blocks::{Averages, Block, Course, Mean};
-use super::result::Cost;
-use super::sensors::{self, Channel, Sensor};
-use crate::base::{Progress, Result};
-use crate::estimate::{Experiment, Problem, Target};
-use crate::graph::{Expr, Symbol};
-use crate::integrate::{
-    Accuracy, Checkpoint, Columns, Drive, Function, Integrator, Readout, Run, Start, System, Trajectory,
-};
-use crate::kernel::{LANES, Pack, flat};
-use crate::language::{Input, Model, Parameter, Role};
+use nalgebra::{DMatrix, DVector};
 
-/// A residual this many standard deviations from its block's median is left out.
-const OUTLIER: f64 = 6.0;
+use super::blocks::{Averages, Block, Carry, Course, Mean};
+use super::result::Cost;
+use crate::base::{Progress, Result};
+use crate::estimate::{Experiment, Problem};
+use crate::graph::{Expr, Symbol};
+use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Function, Start, System};
+use crate::kernel::flat;
+use crate::language::{Input, Model, Parameter, Role};
+use crate::monitor::calibrate::{Values, outputs};
+use crate::monitor::runner::{Leg, Runner, width};
+use crate::monitor::sensors::{Channel, Sensor};
+use crate::monitor::statistics::{noise, ordinary};
+
 /// The plant counts as quick if its state carries less than this share of every slope into the first few blocks.
 const QUICK: f64 = 0.03;
 const TRIAL_BLOCKS: usize = 6;
+/// The work of following a state from block to block grows with the cube of its size, so a larger one is not followed.
+const MOST_CARRIED: usize = 60;
 /// A fault's cost is averaged over this many last blocks, after twice as many for the model to settle.
 const COST_BLOCKS: usize = 12;
 
@@ -34,79 +37,30 @@ pub(super) struct Plant {
     experiment: Experiment,
     /// How many of the sensors, the first ones, are on inputs.
     pub inputs: usize,
-    /// Whether its state carries much from one block into the next.
-    lags: bool,
+    accuracy: Accuracy,
+    /// How many states carry something from one block into the next: all of them, or none.
+    carried: usize,
 }
 
-/// The rows of one run: for each, every expression's value and slopes.
-#[derive(Default)]
+/// The rows of one block and the row before: for each, every expression's value and slopes.
 struct Rows {
     first: usize,
     values: Vec<f64>,
-    lanes: usize,
+    width: usize,
     expressions: usize,
 }
 
 impl Rows {
     fn at(&self, row: usize, expression: usize) -> &[f64] {
-        &self.values[((row - self.first) * self.expressions + expression) * self.lanes..][..self.lanes]
-    }
-}
-
-/// An integrator with all that its runs share.
-struct Runner<'a> {
-    plant: &'a Plant,
-    drive: Drive,
-    columns: Columns,
-    integrator: Integrator<'a>,
-    readout: Readout<'a>,
-    trajectory: Trajectory,
-    expressions: usize,
-    progress: &'a Progress,
-}
-
-impl<'a> Runner<'a> {
-    fn new(plant: &'a Plant, observer: &'a Function, drive: Drive, columns: usize, progress: &'a Progress) -> Self {
-        Self {
-            plant,
-            drive,
-            columns: Columns { count: columns, parameters: (0..columns).map(Some).collect(), states: Vec::new() },
-            integrator: Integrator::new(&plant.system),
-            readout: Readout::new(&plant.system, observer),
-            trajectory: Trajectory::default(),
-            expressions: observer.values.len(),
-            progress,
-        }
-    }
-
-    fn run(&mut self, rows: (usize, usize), start: Start) -> Result<Rows> {
-        let run = Run {
-            drive: &self.drive,
-            rows,
-            parameters: &self.plant.experiment.parameters,
-            start,
-            columns: &self.columns,
-            accuracy: Accuracy::LADDER[0],
-            guide: None,
-            budget: Run::ample_budget(rows.1 - rows.0),
-            progress: self.progress,
-        };
-        let mut values = Vec::new();
-        let mut sink = |_: usize, packs: &[Pack]| {
-            values.extend_from_slice(flat(packs));
-            true
-        };
-        let outcome = self.integrator.run(&run, &mut self.readout, &mut self.trajectory, &mut sink);
-        outcome.map_err(|failure| failure.explain(&self.plant.system))?;
-        Ok(Rows { first: rows.0, values, lanes: self.columns.packs() * LANES, expressions: self.expressions })
+        &self.values[((row - self.first) * self.expressions + expression) * self.width..][..self.width]
     }
 }
 
 /// A run through the whole record.
 pub(super) struct Pass {
     pub averages: Averages,
-    /// The model's unknowns in the row before each block.
-    states: Vec<Vec<f64>>,
+    /// The row at which each block's run started, and the model's unknowns there.
+    states: Vec<(usize, Vec<f64>)>,
     /// The noise of each output's residuals in the baseline.
     pub noise: Vec<f64>,
 }
@@ -114,13 +68,9 @@ pub(super) struct Pass {
 impl Plant {
     /// `values` are those of the problem's unknowns.
     pub fn new(mut problem: Problem, values: &[f64], sensors: Vec<Sensor>, tracked: &[usize]) -> Self {
-        let mut experiment = problem.experiments.swap_remove(0);
-        for (unknown, &value) in problem.unknowns.iter().zip(values) {
-            match unknown.target {
-                Target::Parameter(j) => experiment.parameters[j] = value,
-                Target::State(i) => experiment.start[i] = Some(value),
-            }
-        }
+        let Values { parameters, start } = Values::of(&problem, values);
+        let mut experiment = Experiment { parameters, start, ..problem.experiments.swap_remove(0) };
+        let accuracy = problem.accuracy.unwrap_or(Accuracy::SIMULATION);
         let mut parameters = problem.model.parameters.clone();
         parameters.iter_mut().zip(&experiment.parameters).for_each(|(parameter, &value)| parameter.value = value);
         let model = Arc::new(opened(&problem.model, &sensors, tracked));
@@ -129,34 +79,28 @@ impl Plant {
         experiment.drive.inputs.resize(model.inputs.len(), Vec::new());
         let system = System::with_constants(&model, [&experiment.drive]);
         experiment.drive.inputs[problem.model.inputs.len()..].fill(vec![0.0]);
-        let outputs: Vec<Expr> = problem.outputs.iter().map(|output| model.variables[output.variable].value).collect();
-        let observer = system.observer(&outputs, &[]);
+        let observer = system.observer(&outputs(&Problem { model: model.clone(), ..problem }), &[]);
         let inputs = sensors.iter().filter(|sensor| matches!(sensor.channel, Channel::Input(_))).count();
-        Self {
-            sensors,
-            parameters,
-            tracked: tracked.to_vec(),
-            system,
-            observer,
-            experiment,
-            inputs,
-            lags: !model.states.is_empty(),
-        }
+        let carried = if model.states.len() <= MOST_CARRIED { model.states.len() } else { 0 };
+        Self { sensors, parameters, tracked: tracked.to_vec(), system, observer, experiment, inputs, accuracy, carried }
     }
 
-    /// Finds out from the first few blocks whether the plant lags.
+    /// Finds out from the first few blocks whether the plant lags, or may.
     pub fn learn_lag(&mut self, blocks: &[Block], progress: &Progress) -> Result<bool> {
-        if self.lags {
-            let trial = &blocks[..blocks.len().min(TRIAL_BLOCKS)];
-            let means = self.pass(trial, trial.len(), &Course::default(), progress)?.averages.means;
-            let size = |part: &dyn Fn(&Mean) -> f64| {
-                let noise = |mean: &Mean| self.sensors[self.inputs + mean.output].noise.max(f64::MIN_POSITIVE.sqrt());
-                means.iter().map(|mean| (part(mean) / noise(mean)).abs()).sum::<f64>()
-            };
-            let lags = |j: usize| size(&|mean| mean.carried[j]) > QUICK * size(&|mean| mean.slopes[j]);
-            self.lags = (0..self.bias(self.inputs)).any(lags);
+        if self.carried == 0 {
+            return Ok(!self.system.model.states.is_empty());
         }
-        Ok(self.lags)
+        let trial = &blocks[..blocks.len().min(TRIAL_BLOCKS)];
+        let means = self.pass(trial, trial.len(), &Course::default(), progress)?.averages.means;
+        let size = |part: &dyn Fn(&Mean) -> f64| {
+            let noise = |mean: &Mean| self.sensors[self.inputs + mean.output].noise.max(f64::MIN_POSITIVE.sqrt());
+            means.iter().map(|mean| (part(mean) / noise(mean)).abs()).sum::<f64>()
+        };
+        let lags = |j: usize| size(&|mean| mean.slopes[j] - mean.direct[j]) > QUICK * size(&|mean| mean.slopes[j]);
+        if !(0..self.bias(self.inputs)).any(lags) {
+            self.carried = 0;
+        }
+        Ok(self.carried > 0)
     }
 
     /// Takes these in place of the measurements.
@@ -211,50 +155,71 @@ impl Plant {
         drive
     }
 
+    fn leg<'a>(&'a self, drive: &'a Drive, rows: (usize, usize), columns: &'a Columns) -> Leg<'a> {
+        Leg { drive, rows, parameters: &self.experiment.parameters, columns, accuracy: self.accuracy }
+    }
+
+    /// The carried states' slopes at the end of a run, by the signals and by those states at its start.
+    fn carry(&self, end: &Checkpoint, columns: &Columns) -> Carry {
+        let (driving, width) = (self.bias(self.inputs), width(columns));
+        let slope = |state: usize, column: usize| flat(&end.slopes)[state * width + 1 + column];
+        Carry {
+            by_signal: DMatrix::from_fn(
+                self.carried,
+                self.signals(),
+                |i, j| if j < driving { slope(i, j) } else { 0.0 },
+            ),
+            by_state: DMatrix::from_fn(self.carried, self.carried, |i, j| slope(i, driving + j)),
+        }
+    }
+
     /// Runs the model with `course`, and averages residuals and slopes. The first `healthy` blocks are the baseline.
     ///
-    /// What the state carries from block to block is the difference from a second run whose slopes start at 0.
+    /// Where the plant lags, each block's slopes start at 0, and its first state has slopes of its own.
     pub fn pass(&self, blocks: &[Block], healthy: usize, course: &Course, progress: &Progress) -> Result<Pass> {
-        let columns = self.bias(self.inputs);
-        let mut runner = Runner::new(self, &self.observer, self.drive(course), columns, progress);
-        let mut averages = Averages { blocks: blocks.to_vec(), ..Averages::default() };
-        let (mut states, mut residuals) = (Vec::new(), vec![Vec::new(); self.experiment.measured.len()]);
-        let in_baseline =
-            |measured: &Vec<f64>| measured[..blocks[healthy - 1].rows.end].iter().filter(|y| !y.is_nan()).count();
-        let fewest: Vec<usize> = self.experiment.measured.iter().map(|y| in_baseline(y) / (8 * healthy) + 1).collect();
+        let (driving, drive, measured) = (self.bias(self.inputs), self.drive(course), &self.experiment.measured);
+        let count = driving + self.carried;
+        let mut columns = Columns { count, parameters: (0..driving).map(Some).collect(), states: Vec::new() };
+        let mut runner = Runner::new(&self.system, &self.observer);
+        let mut at = runner.run(self.leg(&drive, (0, 0), &columns), Start::Model(&self.experiment.start), |_, _| {})?;
+        let (mut reached, mut lasting) = (0, self.carry(&at, &columns).by_signal);
+        columns.states = (driving..count).map(Some).collect();
 
-        runner.run((0, 0), Start::Model(&self.experiment.start))?;
-        let (mut reached, mut at): (usize, Checkpoint) = (0, runner.integrator.end());
+        let mut averages = Averages { blocks: blocks.to_vec(), ..Averages::default() };
+        let (mut states, mut residuals) = (Vec::new(), vec![Vec::new(); measured.len()]);
+        let in_baseline = |own: &Vec<f64>| own[..blocks[healthy - 1].rows.end].iter().filter(|y| !y.is_nan()).count();
+        let fewest: Vec<usize> = measured.iter().map(|own| in_baseline(own) / (8 * healthy) + 1).collect();
         for (b, block) in blocks.iter().enumerate() {
             progress.report("diagnosing", Some(b as f64 / blocks.len() as f64))?;
-            let span = (block.rows.start.saturating_sub(1), block.rows.end - 1);
-            if reached < span.0 {
-                runner.run((reached, span.0), Start::Continue(&at))?;
-                at = runner.integrator.end();
-            }
-            let rows = runner.run(span, Start::Continue(&at))?;
-            let before = std::mem::replace(&mut at, runner.integrator.end()).values;
-            reached = span.1;
-            let fresh = self.lags.then(|| runner.run(span, Start::State(&before))).transpose()?;
-            states.push(before);
+            let (first, last, mut values) = (block.rows.start.saturating_sub(1), block.rows.end - 1, Vec::new());
+            let start = if self.carried > 0 { Start::State(&at.values) } else { Start::Continue(&at) };
+            let keep =
+                |row: usize, observed: &[f64]| values.extend_from_slice(if row < first { &[] } else { observed });
+            let end = runner.run(self.leg(&drive, (reached, last), &columns), start, keep)?;
+            let (rows, carry) = (
+                Rows { first, values, width: width(&columns), expressions: measured.len() },
+                self.carry(&end, &columns),
+            );
+            states.push((std::mem::replace(&mut reached, last), std::mem::replace(&mut at, end).values));
 
-            let first = averages.means.len();
-            for sensor in self.inputs..self.sensors.len() {
-                let Channel::Output(o) = self.sensors[sensor].channel else { continue };
-                let kept = self.kept(block, &rows, sensor, o);
+            let place = averages.means.len();
+            for output in 0..measured.len() {
+                let kept = self.kept(block, &rows, output);
                 if b < healthy {
-                    residuals[o].extend(kept.iter().map(|&(_, residual)| residual));
+                    residuals[output].extend(kept.iter().map(|&(_, residual)| residual));
                 }
-                if kept.len() >= fewest[o] {
-                    averages.means.push(self.mean(sensor, o, &kept, &rows, fresh.as_ref(), course));
+                if kept.len() >= fewest[output] {
+                    averages.means.push(self.mean(output, &kept, &rows, &lasting, course));
                 }
             }
-            averages.places.push(first..averages.means.len());
+            lasting = &carry.by_state * lasting + &carry.by_signal;
+            averages.carries.push(carry);
+            averages.places.push(place..averages.means.len());
             averages.readings.push((0..self.sensors.len()).map(|sensor| self.reading(block, sensor)).collect());
         }
         let effect = averages.effect(course);
         averages.means.iter_mut().zip(effect).for_each(|(mean, effect)| mean.residual += effect);
-        Ok(Pass { averages, states, noise: residuals.iter().map(|residuals| sensors::noise(residuals)).collect() })
+        Ok(Pass { averages, states, noise: residuals.into_iter().map(noise).collect() })
     }
 
     /// A sensor's mean reading in a block, or its baseline's if it has none.
@@ -269,93 +234,92 @@ impl Plant {
     }
 
     /// The rows of a block that count for an output, with their residuals.
-    fn kept(&self, block: &Block, rows: &Rows, sensor: usize, output: usize) -> Vec<(usize, f64)> {
+    fn kept(&self, block: &Block, rows: &Rows, output: usize) -> Vec<(usize, f64)> {
         let measured = &self.experiment.measured[output];
         let residuals = block.rows.clone().map(|row| (row, measured[row] - rows.at(row, output)[0]));
         let mut kept: Vec<(usize, f64)> = residuals.filter(|(_, residual)| residual.is_finite()).collect();
-        let median = |mut values: Vec<f64>| {
-            let middle = values.len() / 2;
-            *values.select_nth_unstable_by(middle, f64::total_cmp).1
-        };
-        if !kept.is_empty() {
-            let centre = median(kept.iter().map(|&(_, residual)| residual).collect());
-            // The median absolute deviation of a normal variable is 0.6745 standard deviations.
-            let scatter = median(kept.iter().map(|(_, residual)| (residual - centre).abs()).collect()) / 0.6745;
-            let most = OUTLIER * scatter.max(self.sensors[sensor].noise);
-            kept.retain(|(_, residual)| (residual - centre).abs() <= most);
-        }
+        let range = ordinary(kept.iter().map(|&(_, residual)| residual), self.sensors[self.inputs + output].noise);
+        kept.retain(|(_, residual)| range.contains(residual));
         kept
     }
 
-    fn mean(
-        &self,
-        sensor: usize,
-        output: usize,
-        kept: &[(usize, f64)],
-        rows: &Rows,
-        fresh: Option<&Rows>,
-        course: &Course,
-    ) -> Mean {
-        let (drive, columns, share) = (&self.experiment.drive, self.bias(self.inputs), 1.0 / kept.len() as f64);
+    /// `lasting` is the slope of the block's first state by each signal, had that always been there.
+    fn mean(&self, output: usize, kept: &[(usize, f64)], rows: &Rows, lasting: &DMatrix<f64>, course: &Course) -> Mean {
+        let (drive, driving, share) = (&self.experiment.drive, self.bias(self.inputs), 1.0 / kept.len() as f64);
+        let (sensor, parameters) = (self.inputs + output, self.parameters.len());
         let mut mean = Mean {
             output,
             count: kept.len() as f64,
             residual: 0.0,
-            slopes: vec![0.0; self.signals()],
-            carried: vec![0.0; self.signals()],
-            dependence: vec![0.0; 2 * self.inputs * self.parameters.len()],
+            slopes: Vec::new(),
+            direct: vec![0.0; self.signals()],
+            by_state: DVector::zeros(self.carried),
+            dependence: vec![0.0; 2 * self.inputs * parameters],
             change: 0.0,
         };
-        mean.slopes[self.bias(sensor)] = 1.0;
+        mean.direct[self.bias(sensor)] = 1.0;
+        let mut whole = vec![0.0; parameters];
         for &(row, residual) in kept {
-            let (value, slopes) = (rows.at(row, output)[0], &rows.at(row, output)[1..=columns]);
+            let observed = rows.at(row, output);
+            let (value, (direct, by_state)) = (observed[0], observed[1..=driving + self.carried].split_at(driving));
             mean.residual += share * (residual - self.error(course, sensor, drive.times[row], value));
             mean.change += share * (value - rows.at(row.saturating_sub(1), output)[0]);
-            mean.slopes[self.bias(sensor) + 1] += share * (value - self.sensors[sensor].zero);
-            mean.slopes.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += share * slope);
-            if let Some(fresh) = fresh {
-                let carried = slopes.iter().zip(&fresh.at(row, output)[1..]).map(|(whole, own)| whole - own);
-                mean.carried.iter_mut().zip(carried).for_each(|(sum, carried)| *sum += share * carried);
+            mean.direct[self.bias(sensor) + 1] += share * (value - self.sensors[sensor].zero);
+            mean.direct.iter_mut().zip(direct).for_each(|(sum, slope)| *sum += share * slope);
+            mean.by_state.iter_mut().zip(by_state).for_each(|(sum, slope)| *sum += share * slope);
+            for (j, whole) in whole.iter_mut().enumerate() {
+                *whole = direct[j] + by_state.iter().enumerate().map(|(i, slope)| slope * lasting[(i, j)]).sum::<f64>();
             }
             let mut dependence = mean.dependence.chunks_exact_mut(2);
             for input in &self.sensors {
                 let Channel::Input(i) = input.channel else { break };
                 let load = input.load(drive.inputs[i][row]);
-                for (slope, sums) in slopes[..self.parameters.len()].iter().zip(&mut dependence) {
+                for (slope, sums) in whole.iter().zip(&mut dependence) {
                     sums[0] += share * slope * load;
                     sums[1] += share * slope * load * load;
                 }
             }
         }
+        let carried = lasting.tr_mul(&mean.by_state);
+        mean.slopes = mean.direct.iter().zip(&carried).map(|(direct, carried)| direct + carried).collect();
         mean
     }
 
     /// What the change that parameter `j` has at the end does to each output, over the last blocks.
-    pub fn costs(&self, pass: &Pass, course: &Course, j: usize, progress: &Progress) -> Result<Vec<Cost>> {
+    pub fn costs(&self, pass: &Pass, course: &Course, j: usize) -> Result<Vec<Cost>> {
         let (model, blocks) = (&self.system.model, &pass.averages.blocks);
         let is_measured = |name: &str| self.sensors.iter().any(|sensor| sensor.quantity.name == name);
         let outputs = model.variables.iter().filter(|v| v.role == Role::Output || is_measured(&v.quantity.name));
         let outputs: Vec<_> = outputs.collect();
         let observer = self.system.observer(&[], &outputs.iter().map(|output| output.value).collect::<Vec<_>>());
-        let from = blocks.len().saturating_sub(3 * COST_BLOCKS);
-        let span = (blocks[from].rows.start.saturating_sub(1), blocks[blocks.len() - 1].rows.end - 1);
-        let counted = blocks[blocks.len().saturating_sub(COST_BLOCKS)].rows.start..=span.1;
-        let counted: Vec<usize> = counted.filter(|&row| self.is_active(row)).collect();
+        let (first, state) = &pass.states[blocks.len().saturating_sub(3 * COST_BLOCKS)];
+        let counted = blocks[blocks.len().saturating_sub(COST_BLOCKS)].rows.start..blocks[blocks.len() - 1].rows.end;
+        let (last, columns) = (counted.end - 1, &Columns::default());
 
-        let mut runner = Runner::new(self, &observer, self.drive(course), 0, progress);
-        let first_change = runner.drive.inputs.len() - self.tracked.len();
-        for change in &mut runner.drive.inputs[first_change..] {
-            *change = vec![change[span.1.min(change.len() - 1)]];
+        let mut runner = Runner::new(&self.system, &observer);
+        let mut means = |drive: &Drive| {
+            let (mut sums, mut count) = (DVector::zeros(outputs.len()), 0.0);
+            let add = |row: usize, observed: &[f64]| {
+                if counted.contains(&row) && self.is_active(row) {
+                    sums.iter_mut().zip(observed.iter().step_by(width(columns))).for_each(|(sum, y)| *sum += y);
+                    count += 1.0;
+                }
+            };
+            runner.run(self.leg(drive, (*first, last), columns), Start::State(state), add).map(|_| sums / count)
+        };
+        let mut drive = self.drive(course);
+        let first_change = drive.inputs.len() - self.tracked.len();
+        for change in &mut drive.inputs[first_change..] {
+            *change = vec![change[last.min(change.len() - 1)]];
         }
-        let faulty = runner.run(span, Start::State(&pass.states[from]))?;
-        runner.drive.inputs[first_change + self.tracked.iter().take_while(|&&other| other != j).count()] = vec![0.0];
-        let healthy = runner.run(span, Start::State(&pass.states[from]))?;
-        let mean = |rows: &Rows, k| counted.iter().map(|&row| rows.at(row, k)[0]).sum::<f64>() / counted.len() as f64;
+        let faulty = means(&drive)?;
+        drive.inputs[first_change + self.tracked.iter().take_while(|&&other| other != j).count()] = vec![0.0];
+        let healthy = means(&drive)?;
         let cost = |k: usize| Cost {
             name: outputs[k].quantity.name.clone(),
             unit: outputs[k].quantity.unit.clone(),
-            change: mean(&faulty, k) - mean(&healthy, k),
-            healthy: mean(&healthy, k),
+            change: faulty[k] - healthy[k],
+            healthy: healthy[k],
         };
         Ok((0..outputs.len()).map(cost).collect())
     }

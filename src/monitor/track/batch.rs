@@ -5,14 +5,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::numbers::{Numbers, add_scaled, dot, inverse};
+use super::feed::{Feed, Instant, starts, step};
+use super::numbers::Numbers;
 use super::plan::Opening;
-use super::plant::{Feed, Instant, Plant, starts, width};
 use super::{Plan, Point, Status};
 use crate::base::Result;
 use crate::estimate::{Noise, Target};
 use crate::integrate::{Accuracy, Checkpoint, Columns, Start};
 use crate::kernel::{LANES, Pack, flat, flat_mut};
+use crate::monitor::runner::{Leg, Runner, width};
+use crate::monitor::vectors::{add_scaled, dot, inverse};
 
 /// Keeps the normal equations solvable where the rows leave a direction open.
 const RIDGE: f64 = 1e-12;
@@ -25,6 +27,7 @@ pub struct Batch {
     /// The reference about which the model is linear.
     pub parameters: Numbers,
     pub start: Numbers,
+    accuracy: Accuracy,
     /// The column of each parameter and each initial state.
     parameter_columns: Vec<Option<usize>>,
     state_columns: Vec<Option<usize>>,
@@ -82,7 +85,7 @@ impl Sums {
 
 impl Batch {
     /// Takes the fit of the `stored` rows as the reference.
-    pub fn new(plan: &Plan, plant: &mut Plant, opening: &Opening, stored: &[f64]) -> Result<Self> {
+    pub fn new(plan: &Plan, runner: &mut Runner, opening: &Opening, stored: &[f64]) -> Result<Self> {
         let (problem, model) = (&opening.binding.problem, &plan.model);
         let column = |target| problem.unknowns.iter().position(|unknown| unknown.target == target);
         let count = problem.unknowns.len();
@@ -114,17 +117,19 @@ impl Batch {
             }
         };
         let (drive, start) = (opening.drive(), starts(&opening.start));
-        let end = plant.run(drive, &opening.parameters, Start::Model(&start), (&columns, Accuracy::SIMULATION), add)?;
+        let (last, accuracy) = (drive.times.len() - 1, opening.accuracy());
+        let leg = Leg { drive, rows: (0, last), parameters: &opening.parameters, columns: &columns, accuracy };
+        let end = runner.run(leg, Start::Model(&start), add)?;
         let widening = plan.tracked().map(|quantity| {
             let estimate = opening.estimate(&quantity.name)?;
             let ratio = estimate.std_error? / estimate.std_error_independent?;
             Some(if ratio.is_finite() { ratio } else { 1.0 })
         });
         let values = opening.fit.iter().flat_map(|fit| &fit.values);
-        let last = drive.times.len() - 1;
         let mut batch = Self {
             parameters: opening.parameters.clone(),
             start: opening.start.clone(),
+            accuracy,
             parameter_columns: columns.parameters,
             state_columns: columns.states,
             bound: problem.unknowns.iter().zip(values).map(|(u, &value)| value == u.min || value == u.max).collect(),
@@ -142,24 +147,24 @@ impl Batch {
         Ok(batch)
     }
 
-    pub fn push(&mut self, plan: &Plan, plant: &mut Plant, time: f64, values: &[f64]) -> Status {
+    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Status {
         let (row, count) = (self.feed.take(plan, time, values), self.step.len());
         let columns = Columns { count, parameters: self.parameter_columns.clone(), states: self.state_columns.clone() };
         let mut from = Checkpoint { values: self.values.to_vec(), slopes: vec![Pack::ZERO; self.slopes.len() / LANES] };
         flat_mut(&mut from.slopes).copy_from_slice(&self.slopes);
-        let how = (&columns, Accuracy::SIMULATION);
-        let Some((observed, end)) = plant.step(Some(&self.at), &row.at, &self.parameters, Start::Continue(&from), how)
-        else {
+        let how = (&columns, self.accuracy);
+        let ends = (Some(&self.at), std::slice::from_ref(&row));
+        let Some((observed, end)) = step((plan, runner), ends, &self.parameters, Start::Continue(&from), how) else {
             return Status::Unsolved;
         };
         self.slopes.copy_from_slice(flat(&end.slopes));
         (self.values, self.at) = (Numbers(end.values), row.at);
-        if !self.feed.settled(plan, plan.is_running(&self.at.inputs, &observed, width(&columns))) {
+        if !self.feed.settled(plan, plan.is_running(&self.at.inputs, &observed, width(&columns)), 1) {
             return Status::Stopped;
         }
         let mut status = if row.blind { Status::Gap } else { Status::Unmeasured };
         for ((sums, &reading), observed) in
-            self.sums.iter_mut().zip(&row.readings).zip(observed.chunks(width(&columns)))
+            self.sums.iter_mut().zip(row.readings.iter()).zip(observed.chunks(width(&columns)))
         {
             let Some(row) = sums.row(reading, &observed[..=count]) else { continue };
             let spread =

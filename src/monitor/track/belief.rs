@@ -3,8 +3,9 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::allowance::Terms;
-use super::numbers::{Numbers, add_scaled, dot};
+use super::numbers::Numbers;
+use super::unknowns::Terms;
+use crate::monitor::vectors::{add_scaled, dot};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Belief {
@@ -22,9 +23,8 @@ pub struct Reading<'a> {
     pub direct: Terms,
     /// The reading less what was expected.
     pub innovation: f64,
-    /// What its white noise is multiplied by, and a variance on top of that.
+    /// What its white noise is multiplied by.
     pub loudness: f64,
-    pub doubt: f64,
 }
 
 /// What is expected of some readings.
@@ -123,7 +123,6 @@ impl Belief {
                 let noise = one.loudness * other.loudness * white[one.output * white.len().isqrt() + other.output];
                 covariance[(i, j)] = dot(other.slopes, &with_columns) + sum(&other.direct, row) + noise;
             }
-            covariance[(i, i)] += one.doubt;
         }
         let innovations = DVector::from_iterator(readings.len(), readings.iter().map(|reading| reading.innovation));
         Forecast { with_unknowns, covariance, innovations }

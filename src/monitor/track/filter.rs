@@ -1,45 +1,51 @@
-//! Tracking that forgets: a Kalman filter on the model, linearised anew at every row.
+//! Tracking that forgets: a Kalman filter on the model, linearised anew at every block of rows.
 //!
-//! It estimates the state at the last row with everything in [`Allowance`]. A row first corrects that through the slopes
-//! of one step of the model, and the same step then carries it on. So the plant's own lag is exact, and a state that a
-//! gap has put in doubt is found again from the readings without disturbing the parameters.
+//! It estimates the state before the block with all the other [`Unknowns`]. The block's means first correct that through
+//! the slopes of one run of the model, and the same run then carries it on. So the plant's own lag is exact, and a state
+//! that a gap has put in doubt is found again from the readings without disturbing the parameters.
 
 use serde::{Deserialize, Serialize};
 
-use super::allowance::{Allowance, CALIBRATED, Terms};
 use super::belief::{Belief, Reading};
+use super::block::{Block, Mean, Queue};
+use super::feed::{Feed, Instant, LONG_GAP, Row, starts, step};
 use super::memory::Memory;
 use super::noise::Noise;
-use super::numbers::{Numbers, dot, inverse, moments};
+use super::numbers::Numbers;
 use super::plan::{Opening, size};
-use super::plant::{Feed, Instant, Plant, Row, spacing, starts, width};
+use super::unknowns::{Terms, Unknowns};
 use super::{Plan, Point, Status};
 use crate::base::{Progress, Result};
 use crate::estimate::simulate;
-use crate::integrate::{Accuracy, Checkpoint, Columns, Start};
+use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Start};
 use crate::kernel::flat;
 use crate::language::Initial;
+use crate::monitor::allowance::{PARAMETER, SIGNATURE};
+use crate::monitor::runner::{Runner, width};
+use crate::monitor::statistics::{self, moments, spacing};
+use crate::monitor::vectors::{dot, inverse};
 
 /// A reading this many standard deviations off is left out, until that has happened in `LASTING` of them in a row.
+/// A mean of several has no spikes in it, so it takes one fewer.
 const GROSS: f64 = 5.0;
 const LASTING: u32 = 3;
 /// A chosen memory is at most this share of the baseline.
-const LONGEST_MEMORY: f64 = 0.15;
+const LONGEST_MEMORY: f64 = 0.1;
 /// The noise is judged from about this many of the latest readings.
 const NOISE_READINGS: f64 = 2000.0;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Filter {
-    allowance: Allowance,
+    unknowns: Unknowns,
+    accuracy: Accuracy,
     noise: Noise,
     memory: Memory,
     belief: Belief,
     feed: Feed,
+    queue: Queue,
     /// The model's parameters as calibrated, and as it now runs.
     calibrated: Numbers,
     reference: Numbers,
-    /// The standard error with which each tracked parameter was calibrated.
-    calibration_errors: Numbers,
     /// The last row that the model reached, and its unknowns there. Before the first, the states' starts.
     at: Option<Instant>,
     values: Numbers,
@@ -53,110 +59,186 @@ pub struct Filter {
     outputs: Vec<Sensor>,
 }
 
-/// What is kept of one output from row to row.
+/// What is kept of one output from block to block.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 struct Sensor {
+    /// The noise of one residual in the opening, and the readings that a block had there.
+    noise: f64,
+    usual_count: f64,
     /// The model's last value, and the last innovation in standard deviations.
     value: Option<f64>,
     surprise: f64,
-    /// Its white variance over that in the opening, and the readings that this rests on.
+    /// Its white variance over that in the opening, and the means that this rests on.
     loudness: f64,
     readings: f64,
-    /// How many of its readings in a row were grossly off.
+    /// How many of its means in a row were grossly off.
     gross: u32,
+}
+
+/// What the observer gave for a block: by row, expression, and value or slope.
+struct Observed {
+    numbers: Vec<f64>,
+    width: usize,
+    rows: usize,
+}
+
+impl Observed {
+    fn row(&self, row: usize) -> &[f64] {
+        let length = self.numbers.len() / self.rows;
+        &self.numbers[row * length..][..length]
+    }
+
+    fn output(&self, row: usize, output: usize) -> &[f64] {
+        &self.row(row)[output * self.width..][..self.width]
+    }
 }
 
 impl Filter {
     /// Describes the opening's residuals, and runs through its rows with the tracked parameters held.
-    pub fn new(plan: &Plan, plant: &mut Plant, opening: &Opening, stored: &[f64], progress: &Progress) -> Result<Self> {
-        let (model, count, times) = (&plan.model, plan.outputs.len(), &opening.drive().times);
+    pub fn new(
+        plan: &Plan,
+        runner: &mut Runner,
+        opening: &Opening,
+        stored: &[f64],
+        progress: &Progress,
+    ) -> Result<Self> {
+        let mut filter = Self::describe(plan, opening, stored, progress)?;
+        let (times, spacing) = (&opening.drive().times, spacing(&opening.drive().times));
+        let measured: Vec<&[f64]> = (0..plan.outputs.len()).map(|output| opening.measured(plan, output)).collect();
+        for (row, &time) in times.iter().enumerate() {
+            progress.report("calibrating", Some(row as f64 / times.len() as f64))?;
+            let blind = !plan.inputs.is_empty() && row > 0 && time - times[row - 1] > LONG_GAP * spacing;
+            let readings = measured.iter().map(|own| own.get(row).copied().filter(|_| !blind).unwrap_or(f64::NAN));
+            let at = Instant { time, inputs: opening.inputs(row) };
+            for block in filter.queue.push(Row { at, readings: readings.collect(), blind, mended: false }) {
+                filter.advance(plan, runner, &block);
+            }
+        }
+        if let Some(block) = filter.queue.close() {
+            filter.advance(plan, runner, &block);
+        }
+        filter.released = true;
+        Ok(filter)
+    }
+
+    /// The filter before the opening's first row.
+    fn describe(plan: &Plan, opening: &Opening, stored: &[f64], progress: &Progress) -> Result<Self> {
+        let (model, count, Drive { times, inputs, .. }) = (&plan.model, plan.outputs.len(), opening.drive());
         let variables =
             plan.outputs.iter().map(|output| output.0).chain(model.states.iter().map(|state| state.variable));
         let watched: Vec<_> = variables.map(|variable| model.variables[variable].value).collect();
         let values = opening.fit.as_ref().map_or(&[][..], |fit| &fit.values);
         let run = simulate(&opening.binding.problem, 0, values, &watched, progress)?;
-        let measured: Vec<&[f64]> = (0..count).map(|output| opening.measured(plan, output)).collect();
-        let reading = |output: usize, row: usize| measured[output].get(row).copied().unwrap_or(f64::NAN);
         let first = plan.goal.baseline.map_or(0, |(from, _)| times.partition_point(|&time| time < from));
-        let residuals = |o: usize| (first..times.len()).map(|row| reading(o, row) - run[o][row]).collect();
-        let outputs: Vec<(f64, f64)> = measured.iter().map(|own| moments(own.iter().copied())).collect();
-        let sizes: Vec<f64> = outputs.iter().map(|(mean, sd)| mean.hypot(*sd)).collect();
-        let spacing = spacing(times);
-        let noise = Noise::describe(&(0..count).map(residuals).collect::<Vec<_>>(), &sizes, spacing);
+        let span = times[times.len() - 1] - times[first.min(times.len() - 1)];
+        let (queue, longest) = match plan.goal.baseline {
+            Some(_) => {
+                let queue = Queue::after_baseline(times.len() - first, spacing(times), plan.goal.memory, inputs);
+                (queue, LONGEST_MEMORY * span)
+            }
+            None => (Queue::row_by_row(spacing(times)), span),
+        };
 
-        let mut allowance = Allowance::new(plan, opening, &noise, &outputs);
+        let (mut sensors, mut outputs, mut means) = (Vec::new(), Vec::new(), Vec::new());
+        for (output, modelled) in run[..count].iter().enumerate() {
+            let measured = opening.measured(plan, output);
+            let residual = |row: usize| measured.get(row).map_or(f64::NAN, |reading| reading - modelled[row]);
+            let (sensor, own) = Sensor::describe(&(first..times.len()).map(residual).collect::<Vec<_>>(), queue.size);
+            sensors.push(sensor);
+            means.push(own);
+            outputs.push(moments(measured.iter().copied()));
+        }
+        let sizes: Vec<f64> = outputs.iter().map(|(mean, sd)| mean.hypot(*sd)).collect();
+        let noise = Noise::describe(&means, &sizes, queue.duration, queue.size > 1);
+        let noises: Vec<f64> = sensors.iter().map(|sensor| sensor.noise).collect();
+        let mut unknowns = Unknowns::new(plan, opening, &noises, &outputs);
         let states: Vec<(f64, f64)> = run[count..].iter().map(|state| moments(state.iter().copied())).collect();
         for (i, (mean, sd)) in states.iter().enumerate().filter(|(i, _)| model.states[*i].initial == Initial::Open) {
-            allowance.prior[i] = CALIBRATED * mean.hypot(*sd);
+            unknowns.prior[i] = PARAMETER * mean.hypot(*sd);
         }
-        let span = times[times.len() - 1] - times[first.min(times.len() - 1)];
-        let longest = if plan.goal.baseline.is_some() { LONGEST_MEMORY * span } else { span };
-        let equivalent = noise.equivalent(plan.goal.memory.unwrap_or(longest).max(spacing), spacing);
+        let equivalent = noise.equivalent(plan.goal.memory.unwrap_or(longest).max(queue.duration), queue.duration);
         let weights = Numbers(inverse(&equivalent, count, 1e-10).unwrap_or_else(|| vec![0.0; count * count]));
         let sizes = plan.tracked.iter().map(|&k| size(plan.quantity(k), opening.parameters[plan.free[k]])).collect();
-        let error = |name: &str| opening.estimate(name).and_then(|estimate| estimate.std_error).unwrap_or(0.0);
-        let sensor = Sensor { value: None, surprise: 0.0, loudness: 1.0, readings: 50.0, gross: 0 };
-        let mut filter = Self {
-            belief: Belief::new(&allowance.prior),
-            allowance,
+        Ok(Self {
+            belief: Belief::new(&unknowns.prior),
+            unknowns,
+            accuracy: opening.accuracy(),
             noise,
-            memory: Memory::new(plan.goal.memory, longest, spacing, sizes, weights),
+            memory: Memory::new(plan.goal.memory, longest, (queue.duration, queue.size), sizes, weights),
             feed: Feed::after(plan, opening, stored),
+            queue,
             calibrated: opening.parameters.clone(),
             reference: opening.parameters.clone(),
-            calibration_errors: plan.tracked().map(|quantity| error(&quantity.name)).collect(),
             at: None,
             values: opening.start.clone(),
             first_time: times[0],
             released: false,
             ranges: states.iter().map(|(mean, sd)| (3.0 * sd).max(0.01 * mean.abs())).collect(),
             imprints: Numbers::filled(plan.tracked.len() * states.len(), 0.0),
-            outputs: vec![sensor; count],
-        };
-        for (row, &time) in times.iter().enumerate() {
-            progress.report("calibrating", Some(row as f64 / times.len() as f64))?;
-            let blind = !opening.drive().inputs.is_empty() && row > 0 && time - times[row - 1] > 10.0 * spacing;
-            let readings = (0..count).map(|output| if blind { f64::NAN } else { reading(output, row) }).collect();
-            filter.advance(plan, plant, Row { at: Instant { time, inputs: opening.inputs(row) }, readings, blind });
-        }
-        filter.released = true;
-        Ok(filter)
+            outputs: sensors,
+        })
     }
 
-    pub fn push(&mut self, plan: &Plan, plant: &mut Plant, time: f64, values: &[f64]) -> Status {
+    /// Takes a row, and says what became of the last few, this one last.
+    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Vec<Status> {
         if plan.goal.baseline.is_none() {
             self.memory.allow(time - self.first_time);
         }
         let row = self.feed.take(plan, time, values);
-        self.advance(plan, plant, row)
+        let own = if row.blind { Status::Gap } else { Status::Waiting };
+        let blocks = self.queue.push(row);
+        let mut statuses: Vec<Status> = blocks.iter().flat_map(|block| self.advance(plan, runner, block)).collect();
+        statuses.extend((self.queue.waiting() > 0).then_some(own));
+        statuses
     }
 
-    fn advance(&mut self, plan: &Plan, plant: &mut Plant, row: Row) -> Status {
-        let (states, changes) = (self.allowance.states, self.allowance.changes);
+    /// Says what became of each row.
+    fn advance(&mut self, plan: &Plan, runner: &mut Runner, block: &Block) -> Vec<Status> {
+        let (states, changes, count) = (self.unknowns.states, self.unknowns.changes, block.rows.len());
         let mut columns = Columns { count: changes, parameters: vec![None; self.reference.len()], states: Vec::new() };
         plan.free.iter().zip(states..).for_each(|(&j, column)| columns.parameters[j] = Some(column));
         let has_column = |i: usize| self.at.is_some() || plan.model.states[i].initial == Initial::Open;
         columns.states = (0..states).map(|i| has_column(i).then_some(i)).collect();
-        let Some((observed, end, lost)) = self.integrate(plant, &row.at, &columns) else { return Status::Unsolved };
-        let (width, last) = (width(&columns), self.at.replace(row.at.clone()));
-        let elapsed = last.as_ref().map_or(0.0, |last| (row.at.time - last.time).abs());
-        let jumps = last.as_ref().is_some_and(|last| self.allowance.jumps(&last.inputs, &row.at.inputs));
-        self.age(elapsed);
-
-        let terms = self.allowance.columns(plan, &row.at.inputs);
-        let running = plan.is_running(&row.at.inputs, &observed, width);
-        let status = match self.feed.settled(plan, running) {
-            false => Status::Stopped,
-            true if row.blind || lost => Status::Gap,
-            true => self.correct(plan, &row, (&observed, width), &terms, jumps),
+        let Some((numbers, end, lost)) = self.integrate(plan, runner, &block.rows, &columns) else {
+            return vec![Status::Unsolved; count];
         };
-        for (sensor, value) in self.outputs.iter_mut().zip(observed.iter().step_by(width)) {
-            sensor.value = Some(*value).filter(|value| value.is_finite());
+        let observed = Observed { numbers, width: width(&columns), rows: if lost { 1 } else { count } };
+        let last = self.at.replace(block.last().clone());
+        self.age(last.map_or(0.0, |last| (block.last().time - last.time).abs()));
+
+        let inputs = block.mean_inputs();
+        let terms = self.unknowns.columns(plan, &inputs);
+        let runs = |row: usize| plan.is_running(&block.rows[row].at.inputs, observed.row(row), observed.width);
+        let (running, blind) = (lost || (0..count).all(runs), lost || block.rows[0].blind);
+        let statuses = match self.feed.settled(plan, running, count) {
+            false => vec![Status::Stopped; count],
+            true if blind => vec![if lost { Status::Unsolved } else { Status::Gap }; count],
+            true => self.take_means(plan, block, &observed, (&inputs, &terms)),
+        };
+        for (output, sensor) in self.outputs.iter_mut().enumerate() {
+            sensor.value = Some(observed.output(observed.rows - 1, output)[0]).filter(|value| value.is_finite());
         }
 
-        let slopes: Vec<&[f64]> =
-            flat(&end.slopes).chunks_exact(width).take(states).map(|own| &own[1..=changes]).collect();
-        let (offsets, before) = (self.offsets(plan, &terms), std::mem::replace(&mut self.values, Numbers(end.values)));
+        let before = self.values.clone();
+        self.carry(plan, end, observed.width, &terms);
+        if blind || !running {
+            self.ranges.iter().enumerate().for_each(|(i, range)| self.belief.doubt(i, range * range));
+        } else if block.jumps.contains(&true) {
+            let in_a_row = |i: usize| Some((self.values[i] - before[i]) / count as f64).filter(|own| own.is_finite());
+            self.belief.widen(0, &(0..states).map(|i| in_a_row(i).unwrap_or(0.0)).collect::<Vec<_>>());
+        }
+        if self.released {
+            self.move_reference(plan);
+        }
+        statuses
+    }
+
+    /// Moves the state, with what has been learnt of it, to the end of a run.
+    fn carry(&mut self, plan: &Plan, end: Checkpoint, width: usize, terms: &[Terms]) {
+        let slopes = flat(&end.slopes).chunks_exact(width).take(self.unknowns.states);
+        let slopes: Vec<&[f64]> = slopes.map(|own| &own[1..=terms.len()]).collect();
+        let offsets = self.offsets(plan, terms);
+        self.values = Numbers(end.values);
         for (i, slopes) in slopes.iter().enumerate() {
             // A correction does not take a state out of its range, where the model may have no meaning.
             let (quantity, value) = (plan.system.quantity(i), self.values[i]);
@@ -164,58 +246,50 @@ impl Filter {
             self.values[i] =
                 corrected.max(value.min(0.5 * (value + quantity.min))).min(value.max(0.5 * (value + quantity.max)));
         }
-        self.belief.carry(&slopes, &terms);
+        self.belief.carry(&slopes, terms);
         self.imprints = self.imprint(plan, &slopes).concat().into_iter().collect();
-        if row.blind || lost || !running {
-            self.ranges.iter().enumerate().for_each(|(i, range)| self.belief.doubt(i, range * range));
-        } else if jumps {
-            self.belief.widen(0, &(0..states).map(|i| self.values[i] - before[i]).collect::<Vec<_>>());
-        }
-        if self.released {
-            self.move_reference(plan);
-        }
-        status
     }
 
-    /// One step of the model, and whether it had to start afresh from the calibration.
+    /// One run of the model, and whether it had to start afresh from the calibration, at the last row.
     fn integrate(
         &mut self,
-        plant: &mut Plant,
-        to: &Instant,
+        plan: &Plan,
+        runner: &mut Runner,
+        rows: &[Row],
         columns: &Columns,
     ) -> Option<(Vec<f64>, Checkpoint, bool)> {
-        let (how, given) = ((columns, Accuracy::LADDER[0]), starts(&self.values));
+        let (how, given) = ((columns, self.accuracy), starts(&self.values));
         let start = if self.at.is_some() { Start::State(&self.values) } else { Start::Model(&given) };
-        if let Some((observed, end)) = plant.step(self.at.as_ref(), to, &self.reference, start, how) {
+        if let Some((observed, end)) = step((plan, runner), (self.at.as_ref(), rows), &self.reference, start, how) {
             return Some((observed, end, false));
         }
-        let start = Start::Model(&given[..self.allowance.states]);
-        let (observed, end) = plant.step(None, to, &self.calibrated, start, how)?;
+        let start = Start::Model(&given[..self.unknowns.states]);
+        let (observed, end) = step((plan, runner), (None, &rows[rows.len() - 1..]), &self.calibrated, start, how)?;
         self.reference = self.calibrated.clone();
         Some((observed, end, true))
     }
 
     /// Lets the wanders fade and the tracked parameters drift.
     fn age(&mut self, elapsed: f64) {
-        for (place, time) in (self.allowance.wanders..).zip(self.noise.times.iter()) {
+        for (place, time) in (self.unknowns.wanders..).zip(self.noise.times.iter()) {
             self.belief.fade(place, (-elapsed / time).exp());
         }
         if self.released {
-            self.belief.add(self.allowance.changes, &self.memory.drift(elapsed));
+            self.belief.add(self.unknowns.changes, &self.memory.drift(elapsed));
         }
     }
 
     /// How far each state and free parameter is believed to be from the reference.
     fn offsets(&self, plan: &Plan, terms: &[Terms]) -> Vec<f64> {
         let mut offsets: Vec<f64> = terms.iter().map(|terms| self.belief.mean_of(terms)).collect();
-        let parameters = offsets[self.allowance.states..].iter_mut().zip(&plan.free);
+        let parameters = offsets[self.unknowns.states..].iter_mut().zip(&plan.free);
         parameters.for_each(|(offset, &j)| *offset += self.calibrated[j] - self.reference[j]);
         offsets
     }
 
     /// By tracked parameter, the effect of a lasting change on whatever has these slopes. It fades with the memory.
     fn imprint(&self, plan: &Plan, slopes: &[&[f64]]) -> Vec<Vec<f64>> {
-        let states = self.allowance.states;
+        let states = self.unknowns.states;
         let effect = |(t, &k): (usize, &usize)| {
             let (imprint, fading) = (&self.imprints[t * states..][..states], self.memory.fading(t));
             let each = slopes.iter().map(|own| fading * dot(own, imprint) + own[states + k]);
@@ -224,28 +298,36 @@ impl Filter {
         plan.tracked.iter().enumerate().map(effect).collect()
     }
 
-    /// Takes in the row's readings.
-    fn correct(
-        &mut self,
-        plan: &Plan,
-        row: &Row,
-        (observed, width): (&[f64], usize),
-        terms: &[Terms],
-        jumps: bool,
-    ) -> Status {
-        let (count, offsets) = (self.outputs.len(), self.offsets(plan, terms));
-        let mut readings = Vec::new();
-        for (output, own) in observed.chunks_exact(width).take(count).enumerate() {
-            let (value, slopes, sensor) = (own[0], &own[1..=terms.len()], &self.outputs[output]);
-            let rise = sensor.value.map_or(0.0, |last| value - last);
-            let direct = self.allowance.output(&self.noise, output, &row.at.inputs, value, rise);
-            let innovation = row.readings[output] - value - dot(slopes, &offsets) - self.belief.mean_of(&direct);
-            if innovation.is_finite() && self.noise.described[output] {
-                let loudness = self.allowance.loudness(output, value) * sensor.loudness.sqrt();
-                let doubt = if jumps { rise * rise } else { 0.0 };
-                readings.push(Reading { output, slopes, direct, innovation, loudness, doubt });
-            }
+    /// Takes in a block's readings, at these mean inputs, and says what became of each row.
+    fn take_means(&mut self, plan: &Plan, block: &Block, observed: &Observed, at: (&[f64], &[Terms])) -> Vec<Status> {
+        let (mut spikes, mut means) = (Vec::new(), Vec::new());
+        for (output, sensor) in self.outputs.iter().enumerate() {
+            let (mean, own) = block.mean(output, sensor.noise, |row| observed.output(row, output));
+            spikes.extend(own);
+            means.push(mean.filter(|_| self.noise.described[output]));
         }
+        let (offsets, mut readings) = (self.offsets(plan, at.1), Vec::new());
+        for (output, (mean, sensor)) in means.iter().zip(&self.outputs).enumerate() {
+            let Some(Mean { observed: own, reading, count }) = mean else { continue };
+            let (value, slopes, end) = (own[0], &own[1..=offsets.len()], observed.output(observed.rows - 1, output)[0]);
+            let rise = sensor.value.map_or(0.0, |last| (end - last) / observed.rows as f64);
+            let direct = self.unknowns.output(&self.noise, output, at.0, value, rise);
+            let innovation = reading - value - dot(slopes, &offsets) - self.belief.mean_of(&direct);
+            let variance = sensor.loudness * sensor.usual_count / *count as f64;
+            let loudness = self.unknowns.loudness(output, value) * variance.sqrt();
+            readings.extend(innovation.is_finite().then_some(Reading { output, slopes, direct, innovation, loudness }));
+        }
+        let whole = self.correct(plan, readings, at.1);
+        let status = |(place, row): (usize, &Row)| match () {
+            () if row.mended || spikes.contains(&place) => Status::Spike,
+            () if block.jumps[place] || row.readings.iter().all(|reading| reading.is_nan()) => Status::Unmeasured,
+            () => whole,
+        };
+        block.rows.iter().enumerate().map(status).collect()
+    }
+
+    fn correct(&mut self, plan: &Plan, readings: Vec<Reading>, terms: &[Terms]) -> Status {
+        let count = self.outputs.len();
         let mut forecast = self.belief.forecast(&readings, terms, &self.noise.white);
         let (present, mut lasting, mut kept) = (readings.len(), 0.0, Vec::new());
         for (r, reading) in readings.into_iter().enumerate() {
@@ -254,7 +336,7 @@ impl Filter {
             sensor.gross = if surprise.abs() <= GROSS { 0 } else { sensor.gross.saturating_add(1) };
             if sensor.gross == 0 {
                 sensor.listen(surprise);
-            } else if sensor.gross >= LASTING {
+            } else if sensor.gross >= if self.queue.size > 1 { LASTING - 1 } else { LASTING } {
                 lasting += surprise * surprise;
             } else {
                 continue;
@@ -263,7 +345,7 @@ impl Filter {
         }
         let has_jumped = lasting > 0.0 && self.released && !self.memory.given;
         if has_jumped {
-            let jumps = (self.allowance.changes..).zip(self.memory.jump(lasting));
+            let jumps = (self.unknowns.changes..).zip(self.memory.jump(lasting));
             jumps.for_each(|(place, variance)| self.belief.doubt(place, variance));
         }
         if kept.is_empty() {
@@ -276,7 +358,7 @@ impl Filter {
         let none = vec![0.0; terms.len()];
         let slopes = |output| kept.iter().find(|reading| reading.output == output).map_or(&none[..], |own| own.slopes);
         self.memory.learn(&self.imprint(plan, &(0..count).map(slopes).collect::<Vec<_>>()));
-        let changes = self.allowance.changes..self.allowance.wanders;
+        let changes = self.unknowns.changes..self.unknowns.wanders;
         let before: Vec<(f64, f64)> = changes.clone().map(|place| self.belief.of(place)).collect();
         // What no tracked parameter can explain, such as a broken sensor, counts for no more than a gross reading.
         let limit = if self.memory.given && self.released { f64::INFINITY } else { GROSS * GROSS + kept.len() as f64 };
@@ -294,8 +376,8 @@ impl Filter {
 
     /// How one of the free parameters differs from its calibration. A baseline fixes the constant part by definition.
     fn change(&self, plan: &Plan, k: usize) -> Terms {
-        let constant = plan.goal.baseline.is_none().then_some(self.allowance.states + k);
-        let change = plan.tracked.iter().position(|&own| own == k).map(|t| self.allowance.changes + t);
+        let constant = plan.goal.baseline.is_none().then_some(self.unknowns.states + k);
+        let change = plan.tracked.iter().position(|&own| own == k).map(|t| self.unknowns.changes + t);
         constant.into_iter().chain(change).map(|place| (place, 1.0)).collect()
     }
 
@@ -311,10 +393,12 @@ impl Filter {
     pub fn points(&self, plan: &Plan) -> Vec<Point> {
         let point = |(t, &k): (usize, &usize)| {
             let (change, quantity) = (self.change(plan, k), plan.quantity(k));
-            let calibration = if plan.goal.baseline.is_some() { self.calibration_errors[t] } else { 0.0 };
+            let (mean, variance) = (self.belief.mean_of(&change), self.belief.variance_of(&change).max(0.0));
+            // The model is no surer of what a change does than of anything else.
+            let signature = if plan.goal.baseline.is_some() { SIGNATURE * mean } else { 0.0 };
             Point {
-                value: (self.calibrated[plan.free[k]] + self.belief.mean_of(&change)).clamp(quantity.min, quantity.max),
-                std_error: self.belief.variance_of(&change).max(0.0).sqrt().hypot(calibration),
+                value: (self.calibrated[plan.free[k]] + mean).clamp(quantity.min, quantity.max),
+                std_error: variance.sqrt().hypot(signature),
                 memory: self.memory.lengths[t],
             }
         };
@@ -323,6 +407,19 @@ impl Filter {
 }
 
 impl Sensor {
+    /// From the opening's residuals. It also gives their means over blocks of `size` rows.
+    fn describe(residuals: &[f64], size: usize) -> (Self, Vec<f64>) {
+        let counts = residuals.chunks(size).map(|block| block.iter().filter(|own| own.is_finite()).count() as f64);
+        let usual_count = statistics::quantile(counts.filter(|&count| count > 0.0), 0.5).max(1.0);
+        let mean = |block: &[f64]| match block.iter().filter(|own| own.is_finite()).count() as f64 {
+            count if 2.0 * count > usual_count => moments(block.iter().copied()).0,
+            _ => f64::NAN,
+        };
+        let noise = statistics::noise(residuals.iter().copied());
+        let sensor = Self { noise, usual_count, value: None, surprise: 0.0, loudness: 1.0, readings: 50.0, gross: 0 };
+        (sensor, residuals.chunks(size).map(mean).collect())
+    }
+
     /// Follows the white noise by the differences of successive innovations, in which a lagging estimate does not show.
     fn listen(&mut self, surprise: f64) {
         self.readings = (self.readings + 1.0).min(NOISE_READINGS);

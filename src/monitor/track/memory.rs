@@ -6,17 +6,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::numbers::{Numbers, add_scaled, dot, inverse};
+use super::numbers::Numbers;
+use crate::monitor::vectors::{add_scaled, dot, inverse};
 
 /// Corrections are summed over each of these numbers of rows, so that a jump shows soon and a creep shows at all.
 const SPANS: [f64; 5] = [8.0, 32.0, 128.0, 512.0, 2048.0];
 /// A sum of corrections shows a lag from this many of its standard deviations on.
-const LAGGING: f64 = 2.5;
+const LAGGING: f64 = 2.25;
 /// In one span, a lag shortens the logarithm of the memory by this much for each standard deviation beyond that.
 const SHORTENING: f64 = 1.0;
 /// Without a lag, the memory grows by this share of the time that passes.
 const GROWTH: f64 = 0.1;
-const FEWEST_ROWS: f64 = 2.0;
+/// No span and no memory is shorter.
+const FEWEST_BLOCKS: f64 = 2.0;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Memory {
@@ -25,7 +27,9 @@ pub struct Memory {
     /// Whether the study gave the length.
     pub given: bool,
     longest: f64,
+    /// The time from one correction to the next, and the rows that each takes.
     spacing: f64,
+    block: usize,
     /// The size of each parameter, by which it is never in more doubt.
     sizes: Numbers,
     /// The inverse of the noise's covariance, by output and output.
@@ -39,13 +43,20 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(given: Option<f64>, longest: f64, spacing: f64, sizes: Numbers, weights: Numbers) -> Self {
-        let (count, longest) = (sizes.len(), longest.max(FEWEST_ROWS * spacing));
+    pub fn new(
+        given: Option<f64>,
+        longest: f64,
+        (spacing, block): (f64, usize),
+        sizes: Numbers,
+        weights: Numbers,
+    ) -> Self {
+        let (count, longest) = (sizes.len(), longest.max(FEWEST_BLOCKS * spacing));
         Self {
             lengths: Numbers::filled(count, given.unwrap_or(longest)),
             given: given.is_some(),
             longest,
             spacing,
+            block,
             sizes,
             weights,
             information: Numbers::filled(count * count, 0.0),
@@ -95,6 +106,7 @@ impl Memory {
     pub fn adapt(&mut self, parameter: usize, correction: f64, variance: f64) {
         let mut shortening: f64 = 0.0;
         for (k, span) in (parameter * SPANS.len()..).zip(SPANS) {
+            let span = (span / self.block as f64).max(FEWEST_BLOCKS);
             let fading = 1.0 - span.recip();
             self.sums[k] = fading * self.sums[k] + correction;
             self.variances[k] = fading * fading * self.variances[k] + variance;
@@ -107,7 +119,7 @@ impl Memory {
         }
         if !self.given {
             let length = self.lengths[parameter] * (-shortening).exp() + GROWTH * self.spacing;
-            self.lengths[parameter] = length.clamp(FEWEST_ROWS * self.spacing, self.longest);
+            self.lengths[parameter] = length.clamp(FEWEST_BLOCKS * self.spacing, self.longest);
         }
     }
 

@@ -5,15 +5,16 @@
 //! fit up to date. No row looks at a later one, and all that changes is in one [`State`], so a record, a stream and a
 //! resumed run are the same computation.
 
-mod allowance;
 mod batch;
 mod belief;
+mod block;
+mod feed;
 mod filter;
 mod memory;
 mod noise;
 mod numbers;
 mod plan;
-mod plant;
+mod unknowns;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,9 +24,9 @@ use self::batch::Batch;
 use self::filter::Filter;
 use self::numbers::Numbers;
 use self::plan::{Opening, size};
-use self::plant::Plant;
 use crate::base::{Error, ErrorKind, Progress, Result};
 use crate::estimate::Method;
+use crate::monitor::runner::Runner;
 
 /// Beyond this many rows, old ones are no longer stored to be fitted again.
 const MOST_STORED_ROWS: usize = 20_000;
@@ -33,6 +34,9 @@ const MOST_STORED_ROWS: usize = 20_000;
 /// its size, or else after the larger number of rows.
 const OPENING_ROWS: (usize, usize) = (60, 1000);
 const OPENING_PRECISION: f64 = 0.1;
+
+/// A row of a stream is in doubt if it is this many times further from the last than rows have been on average.
+const LEAP: f64 = 100.0;
 
 /// A tracked parameter at one row.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +58,8 @@ impl Point {
 pub enum Status {
     /// It is stored for the first fit.
     Calibrating,
+    /// It is kept until its block of rows is complete.
+    Waiting,
     Used,
     /// A reading in it was grossly off, and left out.
     Spike,
@@ -65,6 +71,8 @@ pub enum Status {
     Stopped,
     /// The model cannot be solved there.
     Unsolved,
+    /// Its time is far ahead, and it is taken only if the next row bears that out.
+    Held,
     /// Its time is before that of a row already taken, or the same. It changes nothing.
     Late,
     Repeated,
@@ -97,9 +105,12 @@ pub struct Course {
 pub struct State {
     /// The rows that a fit may still need, one after another.
     stored: Numbers,
-    /// The rows taken so far, and the time of the last.
+    /// The rows taken so far, and the times of the first and the last.
     rows: usize,
+    first: Option<f64>,
     last: Option<f64>,
+    /// A row of a stream that is far ahead of the last, until another bears it out.
+    held: Numbers,
     /// The rows that there were at the last fit, and at the last one that searched widely.
     fitted: usize,
     searched: usize,
@@ -123,6 +134,11 @@ impl State {
         self.last
     }
 
+    fn leaps(&self, time: f64) -> bool {
+        let step = |(first, last): (f64, f64)| (time - last) * (self.rows - 1) as f64 > LEAP * (last - first);
+        self.first.zip(self.last).is_some_and(step)
+    }
+
     /// Whether the baseline, or the opening stretch that stands for it, is still to be fitted.
     pub fn is_opening(&self) -> bool {
         self.baseline.is_none()
@@ -141,7 +157,7 @@ impl State {
 
 pub struct Tracker<'p> {
     plan: &'p Plan,
-    plant: Plant<'p>,
+    runner: Runner<'p>,
     state: State,
     /// Why the last attempt at a first fit failed.
     obstacle: Option<Error>,
@@ -150,7 +166,7 @@ pub struct Tracker<'p> {
 impl<'p> Tracker<'p> {
     /// Goes on from `state`, which is the default or comes from a tracker with the same plan.
     pub fn new(plan: &'p Plan, state: State) -> Self {
-        Self { plan, plant: Plant::new(plan), state, obstacle: None }
+        Self { plan, runner: Runner::new(&plan.system, &plan.observer), state, obstacle: None }
     }
 
     pub fn state(&self) -> &State {
@@ -158,13 +174,15 @@ impl<'p> Tracker<'p> {
     }
 
     /// Takes a row, which has a value or NaN for each of the plan's columns. A row with the time of the last is a replicate.
-    pub fn push(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<Status> {
+    ///
+    /// It says what became of the last few rows, this one last.
+    fn push(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<Vec<Status>> {
         self.pass(time, progress)?;
         let (plan, state) = (self.plan, &mut self.state);
-        (state.rows, state.last) = (state.rows + 1, Some(time));
+        (state.rows, state.first, state.last) = (state.rows + 1, state.first.or(Some(time)), Some(time));
         let status = match &mut state.estimator {
-            Some(Estimator::Filter(filter)) => return Ok(filter.push(plan, &mut self.plant, time, values)),
-            Some(Estimator::Batch(batch)) => batch.push(plan, &mut self.plant, time, values),
+            Some(Estimator::Filter(filter)) => return Ok(filter.push(plan, &mut self.runner, time, values)),
+            Some(Estimator::Batch(batch)) => batch.push(plan, &mut self.runner, time, values),
             None => Status::Calibrating,
         };
         if state.estimator.is_none() || state.rows <= MOST_STORED_ROWS {
@@ -175,7 +193,33 @@ impl<'p> Tracker<'p> {
         if plan.goal.baseline.is_none() || state.estimator.is_some() {
             self.keep_up(progress)?;
         }
-        Ok(if status == Status::Calibrating && self.state.estimator.is_some() { Status::Used } else { status })
+        Ok(vec![if status == Status::Calibrating && self.state.estimator.is_some() { Status::Used } else { status }])
+    }
+
+    /// Takes a row of a stream, whose time may be wrong.
+    ///
+    /// A row from far in the future would make every later one late. So one that leaps ahead is held until the next
+    /// bears it out, and is dropped if the next does not. The flag says whether a row was dropped so.
+    pub fn offer(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<(Status, bool)> {
+        let (state, held) = (&self.state, self.state.held.first().copied());
+        match state.last {
+            Some(last) if time < last => return Ok((Status::Late, false)),
+            _ if state.last == Some(time) || held == Some(time) => return Ok((Status::Repeated, false)),
+            _ => {}
+        }
+        if self.release(time, progress)? || !self.state.leaps(time) {
+            let statuses = self.push(time, line, values, progress)?;
+            return Ok((statuses[statuses.len() - 1], held.is_some_and(|held| held > time)));
+        }
+        self.state.held = [time, f64::from(line)].iter().chain(values).copied().collect();
+        Ok((Status::Held, held.is_some()))
+    }
+
+    /// Takes the row that is held if it comes before `time`, and forgets it otherwise. It says whether it took one.
+    fn release(&mut self, time: f64, progress: &Progress) -> Result<bool> {
+        let held = std::mem::take(&mut self.state.held);
+        let [own, line, values @ ..] = &held[..] else { return Ok(false) };
+        if *own < time { self.push(*own, *line as u32, values, progress).map(|_| true) } else { Ok(false) }
     }
 
     /// The tracked parameters after the last row.
@@ -210,13 +254,18 @@ impl<'p> Tracker<'p> {
             let inside = times.iter().filter(|&&time| baseline.is_some_and(|(from, _)| time >= from));
             inside.for_each(|&time| track.push(time, points));
         };
+        if let Some(&first) = record.times.first() {
+            self.release(first, progress)?;
+        }
         for (row, &time) in record.times.iter().enumerate() {
             progress.report("tracking", Some(row as f64 / record.times.len() as f64))?;
             if self.pass(time, progress)? {
                 fill(&mut track, &self.points(), &record.times[..row]);
             }
             let values: Vec<f64> = record.columns.iter().map(|column| column.values[row]).collect();
-            statuses.push(self.push(time, record.lines.get(row).copied().unwrap_or(0), &values, progress)?);
+            let latest = self.push(time, record.lines.get(row).copied().unwrap_or(0), &values, progress)?;
+            statuses.push(Status::Waiting);
+            statuses.iter_mut().rev().zip(latest.into_iter().rev()).for_each(|(status, own)| *status = own);
             track.push(time, &self.points());
         }
         if whole && self.pass(f64::INFINITY, progress)? {
@@ -246,16 +295,16 @@ impl<'p> Tracker<'p> {
             );
         }
         let stored = &self.state.stored;
-        let opening = plan.open(stored, plan.goal.settings.estimate.clone(), None, Method::Auto, progress)?;
+        let opening = plan.calibrate(stored, progress)?;
         if let Some(failure) = opening.failure() {
             return Err(Error::computation(format!("the fit of the baseline did not converge: {failure}")));
         }
         self.state.estimator = Some(if plan.goal.memory == Some(f64::INFINITY) {
             let (names, guesses) = (plan.names(plan.tracked.clone()), (&opening.parameters[..], &opening.start[..]));
             let tracked = plan.open(stored, names, Some(guesses), Method::Local, progress)?;
-            Estimator::Batch(Batch::new(plan, &mut self.plant, &tracked, stored)?.into())
+            Estimator::Batch(Batch::new(plan, &mut self.runner, &tracked, stored)?.into())
         } else {
-            let filter = Filter::new(plan, &mut self.plant, &opening, stored, progress)?;
+            let filter = Filter::new(plan, &mut self.runner, &opening, stored, progress)?;
             self.state.stored = Numbers::default();
             Estimator::Filter(filter.into())
         });
@@ -325,7 +374,7 @@ impl<'p> Tracker<'p> {
         if let Some(failure) = opening.failure() {
             return Err(Error::computation(format!("the fit of the first rows did not converge: {failure}")));
         }
-        let batch = Batch::new(plan, &mut self.plant, &opening, &state.stored)?;
+        let batch = Batch::new(plan, &mut self.runner, &opening, &state.stored)?;
         let points = batch.points(plan);
         if points.iter().all(|point| point.value.is_nan()) {
             return Err(Error::input("the data determine none of the tracked parameters")
@@ -336,7 +385,7 @@ impl<'p> Tracker<'p> {
         let opened = state.rows >= if precise { OPENING_ROWS.0 } else { OPENING_ROWS.1 };
         let is_first = plan.goal.baseline.is_none() && state.baseline.is_none();
         state.estimator = Some(if opened && plan.goal.memory != Some(f64::INFINITY) {
-            let filter = Filter::new(plan, &mut self.plant, &opening, &state.stored, progress)?;
+            let filter = Filter::new(plan, &mut self.runner, &opening, &state.stored, progress)?;
             state.stored = Numbers::default();
             Estimator::Filter(filter.into())
         } else {

@@ -7,12 +7,16 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::numbers::{Numbers, dot, moments, quantile};
+use super::numbers::Numbers;
+use crate::monitor::statistics::{moments, quantile};
+use crate::monitor::vectors::dot;
 
 /// No reading is trusted to a smaller share of its size, which is the integrator's error.
 const FINEST: f64 = 1e-5;
 /// Residuals are cut off at this many times their ninth decile, about five standard deviations.
 const CUT: f64 = 3.0;
+/// A few hundred means can hide a wander of this variance and this length, so a cautious description assumes it.
+const LEAST_WANDER: [f64; 2] = [0.5, 4.0];
 const FEWEST_READINGS: usize = 5;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -29,7 +33,7 @@ pub struct Noise {
 
 impl Noise {
     /// `residuals[output][row]` is NaN where there is none, `sizes` are those of the readings, and rows are `spacing` apart.
-    pub fn describe(residuals: &[Vec<f64>], sizes: &[f64], spacing: f64) -> Self {
+    pub fn describe(residuals: &[Vec<f64>], sizes: &[f64], spacing: f64, cautious: bool) -> Self {
         let count = residuals.len();
         let readings: Vec<usize> = residuals.iter().map(|own| own.iter().filter(|r| r.is_finite()).count()).collect();
         let held: Vec<Vec<f64>> = residuals.iter().map(|own| centred_and_held(own)).collect();
@@ -49,8 +53,9 @@ impl Noise {
             for axis in 0..count {
                 let along = |row: usize| (0..count).map(|o| to_axes[(axis, o)] * held[o][row]).sum();
                 let series: Vec<f64> = (0..held[0].len()).map(along).collect();
-                let variance = (axes.eigenvalues[axis] - 1.0).max(0.0);
-                times[axis] = spacing * correlation_length(&series, variance);
+                let [least, shortest] = if cautious { LEAST_WANDER } else { [0.0, 1.0] };
+                let variance = (axes.eigenvalues[axis] - 1.0).max(least);
+                times[axis] = spacing * correlation_length(&series, variance).max(shortest);
                 (0..count).for_each(|o| mixing[o * count + axis] = from_axes[(o, axis)] * variance.sqrt());
             }
         }
@@ -112,7 +117,7 @@ mod tests {
             wander = decay * wander + (1.0 - decay * decay).sqrt() * normal();
             0.2 * wander + 0.3 * normal()
         };
-        let noise = Noise::describe(&[(0..50_000).map(residual).collect()], &[1.0], 2.0);
+        let noise = Noise::describe(&[(0..50_000).map(residual).collect()], &[1.0], 2.0, false);
         assert!((noise.white[0].sqrt() - 0.3).abs() < 0.01, "{noise:?}");
         assert!((noise.mixing[0].abs() - 0.2).abs() < 0.02 && (70.0..140.0).contains(&noise.times[0]), "{noise:?}");
     }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::numbers::Numbers;
 use crate::base::{Error, Progress, Result};
 use crate::estimate::{self, Binding, Fit, Method, Request, Run, Search, Settings, Target};
-use crate::integrate::{Function, System};
+use crate::integrate::{Accuracy, Function, System};
 use crate::language::{Model, Quantity, Role};
+use crate::monitor::calibrate::{Values, calibrate};
+use crate::monitor::sensors;
 
 /// What a study asks of tracking, on the model's clock.
 #[derive(Clone, Debug)]
@@ -116,6 +118,32 @@ impl Plan {
         places.into_iter().map(|k| self.quantity(k).name.clone()).collect()
     }
 
+    /// Stored rows as a run, in which those before the baseline only drive the model.
+    fn run(&self, rows: &[f64]) -> Run {
+        let mut run = self.run.clone();
+        let column = |place: usize| rows.iter().skip(place).step_by(self.row_length()).copied();
+        (run.record.times, run.record.lines) = (column(0).collect(), column(1).map(|line| line as u32).collect());
+        run.record.columns.iter_mut().enumerate().for_each(|(c, own)| own.values = column(2 + c).collect());
+        if let Some((from, _)) = self.goal.baseline {
+            let before = run.record.times.iter().rfind(|&&time| time < from);
+            run.exclude.extend(before.map(|&last| (run.record.times[0], last)));
+        }
+        run
+    }
+
+    /// Fits `estimate` to the stored rows of the baseline, without their spikes, as a diagnosis does.
+    pub(super) fn calibrate(&self, rows: &[f64], progress: &Progress) -> Result<Opening> {
+        let bind = |run| estimate::bind(self.model.clone(), vec![run], &self.goal.settings, progress);
+        let mut run = self.run(rows);
+        let raw = bind(run.clone())?;
+        let active = sensors::active(&raw.problem);
+        let sensors = sensors::describe(&raw.problem, &run.record, &active);
+        sensors::remove_spikes(&mut run.record, &sensors, &active);
+        let mut binding = bind(run)?;
+        let fit = calibrate(&mut binding, Search { screen: true, ..Search::default() }, progress)?;
+        Ok(Opening::new(binding, fit))
+    }
+
     /// Fits `estimate` to stored rows, as `fit` would. It starts from `guesses` (parameters, then starts) if there are any.
     pub(super) fn open(
         &self,
@@ -125,47 +153,35 @@ impl Plan {
         method: Method,
         progress: &Progress,
     ) -> Result<Opening> {
-        let mut run = self.run.clone();
-        let column = |place: usize| rows.iter().skip(place).step_by(self.row_length()).copied();
-        (run.record.times, run.record.lines) = (column(0).collect(), column(1).map(|line| line as u32).collect());
-        run.record.columns.iter_mut().enumerate().for_each(|(c, own)| own.values = column(2 + c).collect());
-        if let Some((from, _)) = self.goal.baseline {
-            let before = run.record.times.iter().rfind(|&&time| time < from);
-            run.exclude.extend(before.map(|&last| (run.record.times[0], last)));
-        }
         let settings = Settings { estimate, ..self.goal.settings.clone() };
-        let mut binding = estimate::bind(self.model.clone(), vec![run], &settings, progress)?;
-        let problem = &mut binding.problem;
-        let mut parameters = Numbers(problem.experiments[0].parameters.clone());
-        let mut start: Numbers = problem.experiments[0].start.iter().map(|start| start.unwrap_or(f64::NAN)).collect();
+        let mut binding = estimate::bind(self.model.clone(), vec![self.run(rows)], &settings, progress)?;
         if let Some((known, known_start)) = guesses {
-            parameters.copy_from_slice(known);
-            problem.experiments[0].parameters.copy_from_slice(known);
-            for unknown in &mut problem.unknowns {
+            binding.problem.experiments[0].parameters.copy_from_slice(known);
+            for unknown in &mut binding.problem.unknowns {
                 unknown.guess = match unknown.target {
                     Target::Parameter(j) => known[j],
                     Target::State(i) => Some(known_start[i]).filter(|x| x.is_finite()).unwrap_or(unknown.guess),
                 };
             }
         }
-        if problem.unknowns.is_empty() {
-            binding.check_size()?;
-            return Ok(Opening { binding, fit: None, parameters, start });
-        }
         let request = Request { search: Search { method, thorough: false, screen: true }, ..Request::default() };
         let fit = estimate::fit(&mut binding, request, progress)?;
         progress.report("tracking", None)?;
-        for (unknown, &value) in binding.problem.unknowns.iter().zip(&fit.values) {
-            match unknown.target {
-                Target::Parameter(j) => parameters[j] = value,
-                Target::State(i) => start[i] = value,
-            }
-        }
-        Ok(Opening { binding, fit: Some(fit), parameters, start })
+        Ok(Opening::new(binding, Some(fit)))
     }
 }
 
 impl Opening {
+    fn new(binding: Binding, fit: Option<Fit>) -> Self {
+        let Values { parameters, start } = Values::of(&binding.problem, fit.as_ref().map_or(&[], |fit| &fit.values));
+        let start = start.iter().map(|start| start.unwrap_or(f64::NAN)).collect();
+        Self { binding, fit, parameters: Numbers(parameters), start }
+    }
+
+    pub fn accuracy(&self) -> Accuracy {
+        self.binding.problem.accuracy.unwrap_or(Accuracy::SIMULATION)
+    }
+
     /// The readings of one of the plan's outputs that count; empty if it has none.
     pub fn measured(&self, plan: &Plan, output: usize) -> &[f64] {
         let problem = &self.binding.problem;

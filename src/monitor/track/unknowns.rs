@@ -1,35 +1,26 @@
-//! What the filter estimates, and in particular the ways in which a healthy plant may differ from its model.
+//! What the filter estimates: the state, the parameters and their changes, the wanders, and the allowance.
 //!
-//! With a baseline, each parameter may depend a little on each input, and each output may have an offset, a gain, a lag
-//! and a dependence on each input. All are unknown constants. Inputs count in standard deviations of the baseline, so
-//! the doubt grows by itself at a load that has not been seen, and shrinks again as rows come from there.
+//! Only a baseline tells a change from an error of the model, so without one there is no allowance.
 
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use super::noise::Noise;
-use super::numbers::{Numbers, moments, quantile};
+use super::numbers::Numbers;
 use super::plan::{Opening, size};
+use crate::monitor::allowance::{self, DEPENDENCE, LAG, OFFSET, PARAMETER};
+use crate::monitor::statistics::moments;
 
-/// Prior standard deviations. Of a calibrated parameter or an open initial state, as a share of its size:
-pub const CALIBRATED: f64 = 0.2;
-/// Of a parameter's dependence on an input and on its square, as shares of its value.
-const BY_LOAD: [f64; 2] = [0.005, 0.0005];
-/// Of an output's offset and of its dependence on an input, in standard deviations of its noise.
-const OFFSET: f64 = 3.0;
-const OUTPUT_BY_LOAD: f64 = 0.3;
-/// Of an output's gain, and of its lag in rows.
-const GAIN: f64 = 0.01;
-const LAG: f64 = 1.0;
-/// An input that hardly moved in the baseline is measured against this share of its mean.
-const LEAST_SPREAD: f64 = 0.003;
+/// The prior standard deviation of an output's dependence on an input's load, in its noise. It stands for the sensors'
+/// errors of gain, since the filter has no slopes by the inputs.
+const OUTPUT_BY_LOAD: f64 = 0.15;
 
 /// A sum of the filter's unknowns, as places and factors.
 pub type Terms = Vec<(usize, f64)>;
 
 /// The unknowns are, in this order: states, constant parameters, changes of the tracked ones, wanders, and allowances.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Allowance {
+pub struct Unknowns {
     pub states: usize,
     /// Where each later kind starts.
     pub changes: usize,
@@ -39,43 +30,39 @@ pub struct Allowance {
     pub prior: Numbers,
     /// The inputs that count as load, with their means and spreads. `None` without a baseline.
     loads: Option<Vec<(usize, f64, f64)>>,
-    /// Each output's mean and root mean square.
-    means: Numbers,
+    /// The root mean square of each output.
     sizes: Numbers,
-    /// The largest ordinary step of each input from row to row.
-    ordinary_steps: Numbers,
 }
 
-impl Allowance {
-    /// `outputs` are the mean and the standard deviation of each output's readings.
-    pub fn new(plan: &Plan, opening: &Opening, noise: &Noise, outputs: &[(f64, f64)]) -> Self {
+impl Unknowns {
+    /// `outputs` are the mean and the standard deviation of each output's readings, and `noises` those of one residual.
+    pub fn new(plan: &Plan, opening: &Opening, noises: &[f64], outputs: &[(f64, f64)]) -> Self {
         let (states, count, inputs) = (plan.model.states.len(), outputs.len(), &opening.drive().inputs);
         let measured: Vec<&[f64]> = (0..count).map(|output| opening.measured(plan, output)).collect();
         let counts = |row: &usize| measured.iter().any(|own| own.get(*row).is_some_and(|reading| !reading.is_nan()));
         let load = |(i, values): (usize, &Vec<f64>)| {
             let (mean, spread) = moments((0..values.len()).filter(counts).map(|row| values[row]));
-            let spread = spread.max(LEAST_SPREAD * mean.abs());
+            let spread = allowance::unit_of_load(&plan.model.inputs[i].quantity, mean, spread);
             (plan.inputs[i].is_some() && spread > 0.0).then_some((i, mean, spread))
         };
         let loads = plan.goal.baseline.map(|_| inputs.iter().enumerate().filter_map(load).collect::<Vec<_>>());
 
         let mut prior = Numbers::filled(states, 0.0);
         let values: Vec<f64> = plan.free.iter().map(|&j| opening.parameters[j]).collect();
-        prior.extend(values.iter().enumerate().map(|(k, &value)| CALIBRATED * size(plan.quantity(k), value)));
+        prior.extend(values.iter().enumerate().map(|(k, &value)| PARAMETER * size(plan.quantity(k), value)));
         let changes = prior.len();
         let (wanders, allowances) = (changes + plan.tracked.len(), changes + plan.tracked.len() + count);
         prior.resize(wanders, 0.0);
         prior.resize(allowances, 1.0);
         if let Some(loads) = &loads {
             for value in &values {
-                prior.extend(loads.iter().flat_map(|_| BY_LOAD).map(|share| share * value.abs()));
+                prior.extend(loads.iter().flat_map(|_| DEPENDENCE).map(|share| share * value.abs()));
             }
-            for output in 0..count {
-                let sd = noise.white[output * (count + 1)].sqrt();
-                prior.extend([OFFSET * sd, GAIN, LAG].into_iter().chain(loads.iter().map(|_| OUTPUT_BY_LOAD * sd)));
+            for noise in noises {
+                let by_load = loads.iter().map(|_| OUTPUT_BY_LOAD * noise);
+                prior.extend([OFFSET * noise, LAG].into_iter().chain(by_load));
             }
         }
-        let ordinary = |values: &Vec<f64>| 4.0 * quantile(values.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.9);
         Self {
             states,
             changes,
@@ -83,9 +70,7 @@ impl Allowance {
             allowances,
             prior,
             loads,
-            means: outputs.iter().map(|output| output.0).collect(),
             sizes: outputs.iter().map(|output| output.0.hypot(output.1)).collect(),
-            ordinary_steps: inputs.iter().map(ordinary).collect(),
         }
     }
 
@@ -107,26 +92,18 @@ impl Allowance {
 
     /// What an output's noise is multiplied by at this value: that of a sensor grows with a reading above the usual.
     pub fn loudness(&self, output: usize, value: f64) -> f64 {
-        if self.loads.is_some() && self.sizes[output] > 0.0 { (value.abs() / self.sizes[output]).max(1.0) } else { 1.0 }
+        if self.loads.is_some() { allowance::loudness(value, self.sizes[output]) } else { 1.0 }
     }
 
-    /// How an output's reading differs from the model's `value`, which has risen by `rise` since the last row.
+    /// How an output's reading differs from the model's `value`, which rises by `rise` in a row.
     pub fn output(&self, noise: &Noise, output: usize, inputs: &[f64], value: f64, rise: f64) -> Terms {
-        let (count, loudness) = (self.means.len(), self.loudness(output, value));
+        let (count, loudness) = (self.sizes.len(), self.loudness(output, value));
         let wanders = noise.mixing[output * count..][..count].iter().map(|effect| loudness * effect);
         let mut terms: Terms = (self.wanders..).zip(wanders).collect();
         if let Some(loads) = &self.loads {
-            let first = self.prior.len() - (count - output) * (3 + loads.len());
-            terms.extend((first..).zip([1.0, value - self.means[output], rise].into_iter().chain(self.loads(inputs))));
+            let first = self.prior.len() - (count - output) * (2 + loads.len());
+            terms.extend((first..).zip([1.0, rise].into_iter().chain(self.loads(inputs))));
         }
         terms
-    }
-
-    /// Whether a measured input jumps between two rows. That may be a spike, and if not, its instant is unknown.
-    pub fn jumps(&self, from: &[f64], to: &[f64]) -> bool {
-        let jumps = |&(i, ..): &(usize, f64, f64)| {
-            self.ordinary_steps[i] > 0.0 && (to[i] - from[i]).abs() > self.ordinary_steps[i]
-        };
-        self.loads.iter().flatten().any(jumps)
     }
 }
