@@ -205,7 +205,7 @@ impl<'a> Context<'a> {
             parameters,
             start: Start::Model(start),
             columns: &self.settings[experiment].columns,
-            accuracy: level.accuracy(),
+            accuracy: self.problem.accuracy.unwrap_or(level.accuracy()),
             guide: None,
             budget: Run::ample_budget(drive.times.len()),
             progress: self.progress,

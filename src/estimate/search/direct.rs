@@ -79,7 +79,7 @@ pub fn start(
 ) -> Result<Shot, Failure> {
     let request = Request { level: Level::Search, from: Some((from, false)), ceiling: None, budget, series: false };
     let context = shooter.context;
-    let lean = lean && !context.is_static() && context.rows() >= FEWEST_LEAN_ROWS;
+    let lean = lean && !context.is_static() && context.rows() >= FEWEST_LEAN_ROWS && context.problem.accuracy.is_none();
     let tried = lean.then(|| shooter.shoot(values, Request { level: Level::Lean, budget: Some(20), ..request }).ok());
     tried.flatten().filter(|shot| !shot.is_strained(context)).map_or_else(|| shooter.shoot(values, request), Ok)
 }

@@ -50,6 +50,7 @@ impl Excerpt {
             outputs: whole.outputs.clone(),
             experiments: whole.experiments.iter().map(experiment).collect(),
             unknowns: whole.unknowns.clone(),
+            accuracy: whole.accuracy,
         };
         Self { problem, length, stride }
     }
