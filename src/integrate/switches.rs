@@ -10,6 +10,9 @@ use crate::base::Place;
 use crate::graph::{Binary, Expr, Graph, Node, Symbol, Unary};
 use crate::language::Model;
 
+/// The places in a step at which an argument is looked at.
+const SAMPLES: u32 = 24;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Positive,
@@ -46,7 +49,7 @@ impl Switch {
 
     /// `arguments` are at the start of the step and at each stage.
     pub fn course(&self, mode: f64, arguments: &[f64]) -> Course {
-        const SAMPLES: u32 = 24;
+        
         let (low, high) = arguments.iter().fold((f64::MAX, f64::MIN), |(low, high), &a| (low.min(a), high.max(a)));
         let spread = high - low;
         if !spread.is_finite() || (self.mode(low - spread) == mode && self.mode(high + spread) == mode) {
@@ -61,13 +64,24 @@ impl Switch {
         let left = |share: f64| self.mode(curve.at(share).0) != mode;
         let samples = (1..SAMPLES).map(|k| f64::from(k) / f64::from(SAMPLES));
         let between = samples.take_while(|&share| share < at_stage.unwrap_or(1.0)).find(|&share| left(share));
-        let Some(mut after) = between.or(at_stage) else { return Course::Stays };
+        let Some(mut after) = between.or(at_stage) else {
+            return if self.timed && self.grazes(mode, &curve) { Course::Unresolved } else { Course::Stays };
+        };
         let mut before = (after - 1.0 / f64::from(SAMPLES)).max(0.0);
         for _ in 0..40 {
             let middle = 0.5 * (before + after);
             *(if left(middle) { &mut after } else { &mut before }) = middle;
         }
         Course::Leaves(after)
+    }
+
+    /// Whether the argument turns back so near to another mode that the curve and its samples could have missed it.
+    fn grazes(&self, mode: f64, curve: &Interpolant) -> bool {
+        let sample = |k: u32| curve.at(f64::from(k) / f64::from(SAMPLES));
+        (0..SAMPLES).map(|k| (sample(k), sample(k + 1))).any(|((value, slope), (_, next_slope))| {
+            let doubt = 4.0 * curve.remainder() + slope.abs() / f64::from(SAMPLES);
+            slope * next_slope < 0.0 && self.mode(value + doubt.copysign(slope)) != mode
+        })
     }
 }
 

@@ -160,9 +160,12 @@ fn polynomials_match_horners_rule() {
     for depth in (1..=6).cycle().take(60) {
         let mut graph = Graph::default();
         let [x, y, ..] = SYMBOLS.map(|symbol| graph.symbol(symbol));
-        let roots = [graph.polynomial(random_polynomial(&mut rng), x, y)];
+        let polynomial = random_polynomial(&mut rng);
+        let reads_both = polynomial.rows.len() > 1 && polynomial.rows.iter().any(|row| row.len() > 1);
+        let roots = [graph.polynomial(polynomial, x, y)];
         let mut points: Vec<Point> = (0..50).map(|_| [2.0 * rng.f64(), 2.0 * rng.f64(), 0.0, 0.0]).collect();
-        points.extend([[0.0; 4], [f64::NAN, 1.0, 0.0, 0.0], [1.0, f64::NAN, 0.0, 0.0]]);
+        points.push([0.0; 4]);
+        points.extend([[f64::NAN, 1.0, 0.0, 0.0], [1.0, f64::NAN, 0.0, 0.0]].into_iter().filter(|_| reads_both));
         for cpu in Cpu::all() {
             for (point, got) in points.iter().zip(compiled(&graph, &roots, &points, depth, cpu)) {
                 assert!(agree(got[0], plain(&graph, &roots, point)[0], 1e-14), "{cpu:?} at {point:?}: {got:?}");

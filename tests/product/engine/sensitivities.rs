@@ -9,6 +9,11 @@ use crate::folder::column;
 /// Fits `unknowns` to the model's own `y` with noise. The model may use an input `u`.
 #[track_caller]
 fn assert_sensitivities(body: &str, unknowns: &[&str]) {
+    assert_sensitivities_within(5e-3, body, unknowns);
+}
+
+#[track_caller]
+fn assert_sensitivities_within(share: f64, body: &str, unknowns: &[&str]) {
     let times = even(8.0, 40);
     let inputs = [("time", &times[..]), ("u", &at(&times, |t| 1.0 + 0.5 * (1.3 * t).sin()))];
     let folder = setup(&format!("input Real u; {body}"), &inputs);
@@ -33,7 +38,7 @@ fn assert_sensitivities(body: &str, unknowns: &[&str]) {
     for (j, name) in unknowns.iter().enumerate() {
         let got = estimate(&fit, name)["std_error_independent"].as_f64().unwrap();
         let expected = (variance * inverse[(j, j)]).sqrt();
-        assert!((got / expected - 1.0).abs() < 5e-3, "the standard error of `{name}` is {got}, not {expected}");
+        assert!((got / expected - 1.0).abs() < share, "the standard error of `{name}` is {got}, not {expected}");
         assert!(step[j].abs() < 0.03 * expected, "`{name}` is {} standard errors from the minimum", step[j] / expected);
     }
 }
@@ -74,10 +79,11 @@ fn through_a_switch_in_time() {
     );
 }
 
+/// A kink is not located, so the slopes are of first order in the step that holds it.
 #[test]
-#[ignore = "the slopes are 1% off across a kink"]
 fn through_a_clamp() {
-    assert_sensitivities(
+    assert_sensitivities_within(
+        2e-2,
         "parameter Real a = 0.7, top = 1.2; output Real y(start = 0, fixed = true);
          equation der(y) = min(u, top) - a*y;",
         &["a", "top"],

@@ -8,12 +8,17 @@ use crate::folder::{assert_near, column};
 /// Asserts that `y` follows `exact` to five digits of its largest value.
 #[track_caller]
 fn assert_follows(body: &str, columns: &[(&str, &[f64])], flags: &str, exact: impl Fn(f64) -> f64) {
+    assert_follows_within(1e-5, body, columns, flags, exact);
+}
+
+#[track_caller]
+fn assert_follows_within(share: f64, body: &str, columns: &[(&str, &[f64])], flags: &str, exact: impl Fn(f64) -> f64) {
     let got = column(&setup(body, columns).text(&format!("simulate m.mo d.csv {flags}")), "y");
     let (times, expected) = (columns[0].1, at(columns[0].1, exact));
     let size = expected.iter().fold(0.0, |size, value| value.abs().max(size));
     assert_eq!(got.len(), times.len());
     for ((got, expected), time) in got.iter().zip(expected).zip(times) {
-        assert!((got - expected).abs() <= 1e-5 * size, "y({time}) is {got}, not {expected}, in {body}");
+        assert!((got - expected).abs() <= share * size, "y({time}) is {got}, not {expected}, in {body}");
     }
 }
 
@@ -35,24 +40,15 @@ fn smooth_models_follow_their_closed_forms() {
     assert_solution("output Real y(start = 0); equation der(y) = 1 + y^2;", 1.5, f64::tan);
 }
 
-/// The problem of Prothero and Robinson, on which Runge-Kutta methods lose order.
-#[track_caller]
-fn assert_slow_solution(rate: f64) {
-    let body = format!("output Real y(start = 1); equation der(y) = cos(time) - {rate}*(y - sin(time));");
-    assert_solution(&body, 10.0, |t| t.sin() + (-rate * t).exp());
-}
-
+/// The problem of Prothero and Robinson, on which Runge-Kutta methods lose order. Where a step is some hundred time
+/// constants long, that costs a digit.
 #[test]
 fn a_stiff_model_follows_its_slow_solution() {
-    for rate in [10.0, 1e5, 1e10] {
-        assert_slow_solution(rate);
-    }
-}
-
-#[test]
-fn a_mildly_stiff_model_follows_its_slow_solution() {
-    for rate in [1e2, 1e3] {
-        assert_slow_solution(rate);
+    for (rate, share) in [(10.0, 1e-5), (1e2, 1e-4), (1e3, 1e-4), (1e5, 1e-5), (1e10, 1e-5)] {
+        let body = format!("output Real y(start = 1); equation der(y) = cos(time) - {rate}*(y - sin(time));");
+        for steps in [3, 200] {
+            assert_follows_within(share, &body, &[("time", &even(10.0, steps))], "", |t| t.sin() + (-rate * t).exp());
+        }
     }
 }
 
