@@ -1,6 +1,6 @@
 //! A task's result, which gives each of the command's forms when it is asked.
 
-use greyfit::report::{csv, html, json, text, track};
+use greyfit::report::{csv, html, json, text};
 use greyfit::{Diagnosed, Fitted, Overview, Simulated, Tracked};
 use pyo3::prelude::*;
 
@@ -28,7 +28,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => json::fit(fitted),
             Kind::Simulation(simulated) => json::simulation(simulated),
-            Kind::Track(tracked) => track::json(tracked),
+            Kind::Track(tracked) => json::track(tracked),
             Kind::Diagnosis(diagnosed) => json::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.json(),
         })
@@ -41,7 +41,7 @@ impl Outcome {
                 let origins: Vec<_> = simulated.runs.iter().map(|run| &run.origin).collect();
                 text::warnings(&simulated.warnings) + &text::reading(&origins)
             }
-            Kind::Track(tracked) => track::text(tracked),
+            Kind::Track(tracked) => text::track(tracked),
             Kind::Diagnosis(diagnosed) => text::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.text(),
         }
@@ -51,7 +51,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => html::fit(fitted),
             Kind::Simulation(simulated) => html::simulation(simulated),
-            Kind::Track(tracked) => track::html(tracked),
+            Kind::Track(tracked) => html::track(tracked),
             Kind::Diagnosis(diagnosed) => html::diagnosis(diagnosed),
             Kind::Fleet(overview) => overview.html(false),
         })
@@ -62,7 +62,7 @@ impl Outcome {
         py.detach(|| match &*self.0 {
             Kind::Fit(fitted) => csv::fit(fitted, &mut out),
             Kind::Simulation(simulated) => csv::simulation(simulated, &mut out),
-            Kind::Track(tracked) => track::csv(tracked, &mut out),
+            Kind::Track(tracked) => csv::track(tracked, &mut out),
             Kind::Diagnosis(diagnosed) => csv::diagnosis(diagnosed, &mut out),
             Kind::Fleet(overview) => overview.csv(&mut out),
         })?;

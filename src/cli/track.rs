@@ -12,8 +12,7 @@ use super::arguments::Task;
 use super::deliver::{Files, print, tell};
 use super::progress::{interruptible, watched};
 use crate::base::{Error, Result};
-use crate::monitor::track::Status;
-use crate::report::{Destination, text, track};
+use crate::report::{Destination, csv, html, json, text};
 use crate::study::{Follower, SavedState, Study, Update};
 
 /// How long to wait at the end of a growing file.
@@ -45,7 +44,7 @@ pub fn track(task: &Task, live: &Live) -> Result<u8> {
             );
         }
         let (source, name) = source(task, &study)?;
-        let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), name: &name, state, told_late: false };
+        let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), state };
         interruptible(|progress| study.follow((source, &name), saved.as_ref(), &mut printer, progress))?;
         return Ok(DONE);
     }
@@ -54,8 +53,8 @@ pub fn track(task: &Task, live: &Live) -> Result<u8> {
         None => study.track(progress),
     })?;
     // The state goes last, so that rows whose results were not delivered are taken again.
-    let printed = print(&if task.output.json { track::json(&tracked) } else { track::text(&tracked) });
-    files.write(|| track::html(&tracked), |out| track::csv(&tracked, out)).and(printed)?;
+    let printed = print(&if task.output.json { json::track(&tracked) } else { text::track(&tracked) });
+    files.write(|| html::track(&tracked), |out| csv::track(&tracked, out)).and(printed)?;
     state.zip(tracked.state).map_or(Ok(()), |(file, text)| file.write(&text)).map(|()| DONE)
 }
 
@@ -104,12 +103,9 @@ impl Read for Growing {
     }
 }
 
-struct Printer<'a> {
+struct Printer {
     out: BufWriter<StdoutLock<'static>>,
-    name: &'a str,
     state: Option<Destination>,
-    /// Whether the last row was late or repeated too. A run of them, as on resuming a file, gets one message.
-    told_late: bool,
 }
 
 /// Whether to go on. A reader that has seen enough, as `head` does, is no failure.
@@ -122,24 +118,13 @@ fn delivered(outcome: io::Result<()>) -> Result<bool> {
     }
 }
 
-impl Follower for Printer<'_> {
+impl Follower for Printer {
     fn update(&mut self, update: &Update) -> Result<bool> {
-        let late = matches!(update.status, Status::Late | Status::Repeated);
-        if late && !self.told_late {
-            let what = if update.status == Status::Late { "late" } else { "repeated" };
-            let message =
-                format!("{}:{}: this row is {what}; rows are ignored until a newer one comes", self.name, update.line);
-            tell(&text::warnings(&[message]));
-        }
-        self.told_late = late;
-        if update.dropped {
-            let message = "an earlier row was far ahead of this one in time, and is ignored";
-            tell(&text::warnings(&[format!("{}:{}: {message}", self.name, update.line)]));
-        }
-        if !update.warnings.is_empty() {
-            tell(&text::warnings(update.warnings));
-        }
-        delivered(writeln!(self.out, "{}", track::line(update)))
+        delivered(writeln!(self.out, "{}", json::update(update)))
+    }
+
+    fn warn(&mut self, warning: &str) {
+        tell(&text::warnings(&[warning.into()]));
     }
 
     fn rest(&mut self, state: &dyn Fn() -> Result<String>) -> Result<bool> {

@@ -36,3 +36,8 @@ pub fn unit_of_load(quantity: &Quantity, mean: f64, spread: f64) -> f64 {
 pub fn loudness(reading: f64, usual: f64) -> f64 {
     if usual > 0.0 { (reading.abs() / usual).max(1.0) } else { 1.0 }
 }
+
+/// How far off the model's state may be at the start and after a gap, given its mean and standard deviation.
+pub fn lost_state(mean: f64, spread: f64) -> f64 {
+    (3.0 * spread).max(0.01 * mean.abs())
+}

@@ -67,7 +67,7 @@ fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Op
     let problem = &mut baseline.problem;
     let noises: Vec<f64> = problem.experiments[0].measured.iter().map(|own| noise(own.iter().copied())).collect();
     let guesses: Vec<f64> = problem.unknowns.iter().map(|unknown| unknown.guess).collect();
-    problem.accuracy = coarsest(problem, &guesses, &noises);
+    problem.accuracy = coarsest(problem, &guesses, &noises, AGREEMENT);
     if guesses.is_empty() {
         return Ok(None);
     }
@@ -98,7 +98,7 @@ fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Op
 
     // An output that moves fast looks noisier than it is, and the guesses may have been kinder to the integrator.
     let noises: Vec<f64> = noises.iter().zip(&fit.outputs).map(|(noise, output)| noise.min(output.rmse)).collect();
-    let (used, needed) = (baseline.problem.accuracy, coarsest(&baseline.problem, &fit.values, &noises));
+    let (used, needed) = (baseline.problem.accuracy, coarsest(&baseline.problem, &fit.values, &noises, AGREEMENT));
     if used.is_none_or(|used| needed.is_some_and(|needed| needed.error >= used.error)) {
         baseline.problem.accuracy = needed;
         return Ok(Some(fit));
@@ -108,9 +108,20 @@ fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Op
     estimate::fit(baseline, request(Method::Local), progress).map(Some)
 }
 
+/// The accuracy for a fit near the problem's guesses that has no allowance for errors. Were the integrator's all of one
+/// sign, they would move an estimate by a quarter of a standard error. Over many rows they are more like noise.
+pub fn for_batch_fit(problem: &Problem, noises: &[f64]) -> Option<Accuracy> {
+    let guesses: Vec<f64> = problem.unknowns.iter().map(|unknown| unknown.guess).collect();
+    let agreement = (0.25 / (problem.experiments[0].drive.times.len() as f64).sqrt()).max(0.2 * AGREEMENT);
+    coarsest(problem, &guesses, noises, agreement.min(AGREEMENT))
+}
+
 /// `None` if no level is shown to be enough, or the model has no states and so takes no steps.
-fn coarsest(problem: &Problem, values: &[f64], noises: &[f64]) -> Option<Accuracy> {
-    let experiment = problem.experiments.first().filter(|_| !problem.model.states.is_empty())?;
+fn coarsest(problem: &Problem, values: &[f64], noises: &[f64], agreement: f64) -> Option<Accuracy> {
+    if problem.model.states.is_empty() || !noises.iter().all(|noise| noise.is_normal()) {
+        return None;
+    }
+    let experiment = &problem.experiments[0];
     let (drive, Values { parameters, start }) = (&experiment.drive, Values::of(problem, values));
     let counts = |row: &usize| experiment.measured.iter().any(|measured| !measured[*row].is_nan());
     let rows = (0, (0..drive.times.len()).filter(counts).take(TRIAL_ROWS).last()?);
@@ -130,7 +141,7 @@ fn coarsest(problem: &Problem, values: &[f64], noises: &[f64]) -> Option<Accurac
     for pair in LEVELS.windows(2) {
         let fine = run(pair[1])?;
         let squares = |coarse: Vec<f64>| coarse.iter().zip(&fine).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
-        if coarse.map(squares).is_some_and(|squares| squares < AGREEMENT * AGREEMENT * fine.len() as f64) {
+        if coarse.map(squares).is_some_and(|squares| squares < agreement * agreement * fine.len() as f64) {
             return Some(pair[0]);
         }
         coarse = Some(fine);

@@ -2,6 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+/// A gap is long if it is over this many times the usual spacing.
+pub const LONG_GAP: f64 = 10.0;
+
 /// The value below which this share of the finite `values` lies; 0 if there are none.
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();

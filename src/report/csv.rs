@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use super::tracks::BAND;
 use crate::data::Clock;
 use crate::estimate::{Origin, Series, Trace};
 use crate::monitor::diagnose::Kind;
-use crate::study::{Diagnosed, Fitted, Simulated};
+use crate::monitor::track::Course;
+use crate::study::{Diagnosed, Fitted, Simulated, Tracked};
 
 /// The number in each row, NaN for none.
 pub(crate) type Values<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
@@ -76,6 +78,20 @@ pub fn diagnosis(Diagnosed { diagnosis: found, .. }: &Diagnosed, out: &mut dyn W
     for residual in &found.residuals {
         block.add(format!("{}_residual_before", residual.name), &residual.before);
         block.add(format!("{}_residual_after", residual.name), &residual.after);
+    }
+    write(&[block], out)
+}
+
+/// Each parameter with its standard error and its 95% band.
+pub fn track(Tracked { origin, track, .. }: &Tracked, out: &mut dyn Write) -> io::Result<()> {
+    let mut block =
+        Block { data: origin.name.clone(), times: &track.times, clock: origin.clock.as_ref(), columns: vec![] };
+    for Course { name, value, std_error, .. } in &track.parameters {
+        block.columns.push((name.clone(), Box::new(|row| value[row])));
+        block.columns.push((format!("{name}_std_error"), Box::new(|row| std_error[row])));
+        for (end, side) in [("low", -BAND), ("high", BAND)] {
+            block.columns.push((format!("{name}_{end}"), Box::new(move |row| value[row] + side * std_error[row])));
+        }
     }
     write(&[block], out)
 }

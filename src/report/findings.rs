@@ -35,16 +35,8 @@ fn amount(value: f64, unit: Option<&str>) -> String {
     }
 }
 
-/// A length of time, in the unit that suits it if the model's is known.
 fn length(diagnosed: &Diagnosed, time: f64) -> String {
-    let seconds = diagnosed.setup.study.keys.reading.time_unit.is_none() && diagnosed.setup.time_unit().is_some();
-    let clock = diagnosed.diagnosis.origin.clock.as_ref();
-    let Some(seconds) = clock.map(|clock| clock.unit * time).or(seconds.then_some(time)) else {
-        return amount(time, diagnosed.setup.time_unit());
-    };
-    let units = [(86400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "s"));
-    format!("{} {unit}", trimmed(seconds / size, 3))
+    summary::length(&diagnosed.setup, &diagnosed.diagnosis.origin, time)
 }
 
 /// A date, or a time on the model's clock. No finding is sharper than a ten-thousandth of the record.

@@ -6,7 +6,8 @@ use super::summary;
 use crate::estimate::{Bound, Estimate, ExperimentFit, Noise, Origin, OutputFit, Standing, Trace, Validation};
 use crate::language::{self, Initial, Parameter, Quantity, Role};
 use crate::monitor::diagnose::{Fault, Forecast};
-use crate::study::{Checked, CheckedFile, Diagnosed, FORMAT, Fitted, Setup, Simulated};
+use crate::monitor::track::Course;
+use crate::study::{Checked, CheckedFile, Diagnosed, FORMAT, Fitted, Setup, Simulated, Tracked, Update};
 
 /// The members that every document starts with, then those of `body`.
 pub(crate) fn document(setup: &Setup, body: Value) -> Value {
@@ -117,6 +118,34 @@ pub fn diagnosis(Diagnosed { setup, diagnosis: found }: &Diagnosed) -> String {
         "calibration": estimates(found.calibration.as_ref().map_or(&[], |fit| &fit.parameters)),
     });
     format!("{:#}\n", document(setup, merged(body, origin(&found.origin))))
+}
+
+/// On one line, since it may be long.
+pub fn track(tracked: &Tracked) -> String {
+    let course = |own: &Course| {
+        let Course { baseline, unit, value, std_error, memory, .. } = own;
+        json!({ "baseline": baseline, "unit": unit, "value": value, "std_error": std_error, "memory": memory.last() })
+    };
+    let body = json!({
+        "warnings": tracked.warnings,
+        "baseline": tracked.baseline,
+        "times": tracked.track.times,
+        "parameters": by_name(tracked.track.parameters.iter().map(|own| (&own.name, course(own)))),
+    });
+    format!("{}\n", document(&tracked.setup, merged(body, origin(&tracked.origin))))
+}
+
+/// One row of a stream, without a line end.
+pub fn update(update: &Update) -> Value {
+    let parameters = update.parameters.iter().map(|(quantity, point)| {
+        (&quantity.name, json!({ "value": point.value, "std_error": point.std_error, "memory": point.memory }))
+    });
+    let mut line =
+        json!({ "format": FORMAT, "time": update.time, "status": update.status, "parameters": by_name(parameters) });
+    if let Some(clock) = update.clock {
+        line["date"] = clock.iso(update.time).into();
+    }
+    line
 }
 
 fn given(value: &language::Value) -> Value {

@@ -11,7 +11,7 @@ pub mod json;
 mod summary;
 mod table;
 pub mod text;
-pub mod track;
+mod tracks;
 
 pub use file::Destination;
 pub(crate) use table::{Align, Table};

@@ -4,7 +4,7 @@ use super::Align::{Left, Right};
 use super::Table;
 use crate::base::number::{count, percent, plain, significant, to_match, trimmed};
 use crate::estimate::{Bound, Estimate, Fit, Noise, Origin, OutputFit, Standing};
-use crate::study::Fitted;
+use crate::study::{Fitted, Setup};
 
 /// "a, b and c", or "a, b and 5 more".
 pub fn listed<S: AsRef<str>>(items: &[S], most: usize) -> String {
@@ -191,6 +191,17 @@ pub fn likelihood(fit: &Fit) -> String {
 pub fn time(origin: &Origin, time: f64) -> String {
     let number = || if time.abs() < 1e6 { trimmed(time, 7) } else { time.to_string() };
     origin.clock.as_ref().map_or_else(number, |clock| clock.show(time))
+}
+
+/// A length of time, in the unit that suits it if the model's is known.
+pub fn length(setup: &Setup, origin: &Origin, time: f64) -> String {
+    let in_seconds = (setup.time_unit() == Some("s")).then_some(1.0);
+    let Some(seconds) = origin.clock.as_ref().map(|clock| clock.unit).or(in_seconds).map(|unit| unit * time) else {
+        return format!("{} {}", trimmed(time, 3), setup.time_unit().unwrap_or("")).trim_end().into();
+    };
+    let units = [(86400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "s"));
+    format!("{} {unit}", trimmed(seconds / size, 3))
 }
 
 /// "181 rows from 0 to 10800".

@@ -36,6 +36,12 @@ pub const EXAMPLES: &[Example] = &[
         commands: &["greyfit fit rated.toml --json > clean.json", "greyfit fit plant.toml --using clean.json"],
     },
     Example {
+        name: "monitor",
+        description: "an exchanger that fouls while a thermometer goes wrong: tracking, diagnosis and a forecast",
+        files: gallery!("monitor": "study.toml", "plant.csv"),
+        commands: &["greyfit diagnose study.toml", "greyfit track study.toml"],
+    },
+    Example {
         name: "tank",
         description: "a small model of your own: a tank that fills and drains",
         files: gallery!("tank": "study.toml", "Tank.mo", "level.csv"),

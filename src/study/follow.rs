@@ -1,6 +1,7 @@
 //! Tracking rows as they arrive.
 
 use std::io::Read;
+use std::mem::replace;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use super::load::{resolve, resolve_stretch};
 use super::state::{self, SavedState};
 use super::track::needs_times;
 use super::{Setup, Study};
+use crate::base::number::count;
 use crate::base::{Error, Progress, Result};
 use crate::data::{Clock, Record, Sample, Stream};
 use crate::estimate::Run;
@@ -28,17 +30,16 @@ pub struct Update<'a> {
     pub time: f64,
     pub clock: Option<&'a Clock>,
     pub status: Status,
-    /// Whether this row showed the time of one that was held to be wrong, so that it was dropped.
-    pub dropped: bool,
     pub parameters: Vec<(&'a Quantity, Point)>,
-    /// The verdict of the first fit, at the row after which it is known.
-    pub warnings: &'a [String],
 }
 
 /// Where the results of [`Study::follow`] go.
 pub trait Follower {
     /// Takes each row's result, and says whether to go on.
     fn update(&mut self, update: &Update) -> Result<bool>;
+
+    /// Takes a remark on the rows or on the first fit. It is in lower case, without a full stop.
+    fn warn(&mut self, warning: &str);
 
     /// Called before waiting for more rows, every few seconds, and at the end: the time to pass the results on and to
     /// store the state, whose text `state` makes.
@@ -64,39 +65,26 @@ impl Study {
         let resume = contents.as_ref().and_then(|own| Some((own.clock.clone(), own.tracker.last()?)));
         let rows = setup.listen(source, name.into(), resume)?;
         let Some((first, Some(record))) = wait(&rows, progress)? else { return Ok(()) };
-        let mut state = State::default();
-        if let Some((saved, contents)) = saved.zip(contents) {
-            saved.admits(&contents, &record)?;
-            state = contents.tracker;
-        }
+        saved.zip(contents.as_ref()).map_or(Ok(()), |(saved, contents)| saved.admits(contents, &record))?;
         let own = self.keys.data.first().map(|data| data.own.clone()).unwrap_or_default();
         let (run, (from, to)) = setup.stream_run(&own, record.clone())?;
         let plan = setup.plan(run)?.0;
-        let mut tracker = Tracker::new(&plan, state);
-        let text = |state: &State| needs_times(&record).map(|()| state::write(&setup, &record, state));
+        let mut tracker = Tracker::new(&plan, state::resume(saved, contents, &plan)?);
+        let text = |state: &State| needs_times(&record).map(|()| state::write(&setup, &plan, &record, state));
 
-        let (mut next, mut rested, mut told) = (Ok(Some(first)), Instant::now(), !tracker.state().is_opening());
+        let (mut next, mut rested) = (Ok(Some(first)), Instant::now());
+        let mut remarks = Remarks { name, seen: Some(0), late: false, calibrated: !tracker.state().is_opening() };
         let outcome = loop {
             let Sample { line, time, values } = match next {
                 Ok(Some(sample)) if sample.time <= to => sample,
                 end => break end.map(drop),
             };
-            if time >= from {
+            if time >= from && !remarks.skips(tracker.state().has_seen(time), follower) {
                 // A row that fails may be half taken, so the state stays as it was last stored.
-                let (status, dropped) =
-                    tracker.offer(time, line, &values, progress).map_err(|error| self.keys.locate(error))?;
-                let is_news = !tracker.state().is_opening() && !std::mem::replace(&mut told, true);
-                let warnings = if is_news { tracker.state().warnings() } else { &[] };
-                let parameters = plan.tracked().zip(tracker.points()).collect();
-                if !follower.update(&Update {
-                    line,
-                    time,
-                    clock: record.clock.as_ref(),
-                    status,
-                    dropped,
-                    parameters,
-                    warnings,
-                })? {
+                let taken = tracker.offer(time, line, &values, progress).map_err(|error| self.keys.locate(error))?;
+                remarks.on_row(line, taken, tracker.state(), follower);
+                let (clock, parameters) = (record.clock.as_ref(), plan.tracked().zip(tracker.points()).collect());
+                if !follower.update(&Update { line, time, clock, status: taken.0, parameters })? {
                     return Ok(());
                 }
             }
@@ -110,8 +98,48 @@ impl Study {
             let arrival = waiting.map_or_else(|| wait(&rows, progress), |arrival| arrival.map(Some));
             next = progress.report("following", None).and(arrival).map(|arrival| arrival.map(|(sample, _)| sample));
         };
+        remarks.skips(false, follower);
         follower.rest(&|| text(tracker.state()))?;
         outcome.map_err(|error| self.keys.locate(error))
+    }
+}
+
+/// What a stream has been told, so that nothing is said twice.
+struct Remarks<'a> {
+    name: &'a str,
+    /// The rows that a saved state had seen, until the first new one.
+    seen: Option<usize>,
+    late: bool,
+    calibrated: bool,
+}
+
+impl Remarks<'_> {
+    /// Whether a row is one of those at the start that the state has `seen`, as when a file is followed again.
+    fn skips(&mut self, seen: bool, follower: &mut dyn Follower) -> bool {
+        match self.seen.take() {
+            Some(rows) if seen => self.seen = Some(rows + 1),
+            Some(rows @ 1..) => {
+                let rows = count(rows, "row");
+                follower.warn(&format!("{}: skipped {rows} that the state has seen, or older", self.name));
+            }
+            _ => {}
+        }
+        self.seen.is_some()
+    }
+
+    fn on_row(&mut self, line: u32, (status, dropped): (Status, bool), state: &State, follower: &mut dyn Follower) {
+        let mut at_line = |message: &str| follower.warn(&format!("{}:{line}: {message}", self.name));
+        if dropped {
+            at_line("an earlier row was far ahead of this one in time, and is ignored");
+        }
+        let was_late = replace(&mut self.late, matches!(status, Status::Late | Status::Repeated));
+        if self.late && !was_late {
+            let what = if status == Status::Late { "late" } else { "repeated" };
+            at_line(&format!("this row is {what}; rows are ignored until a newer one comes"));
+        }
+        if !state.is_opening() && !replace(&mut self.calibrated, true) {
+            state.warnings().iter().for_each(|warning| follower.warn(warning));
+        }
     }
 }
 

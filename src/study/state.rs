@@ -3,17 +3,23 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Setup;
 use super::keys::Scope;
 use super::setting::Named;
 use crate::base::{Error, Place, Result};
 use crate::data::{Clock, Record};
-use crate::monitor::track::State;
+use crate::estimate::Noise;
+use crate::language::{Value, builtin};
+use crate::monitor::track::{Plan, State};
 
-/// Raise it whenever [`State`] changes its layout or its meaning.
+/// Raise it whenever [`State`] changes its layout or its meaning, and convert the older formats in [`SavedState::read`]:
+/// `tests/product/track/` keeps a file of each, which must go on as it did.
 const STATE_FORMAT: u64 = 1;
+const KIND: &str = "greyfit track state";
+/// The last member. Its text is what the checksum covers, since two versions of a library may print a number differently.
+const LAST_MEMBER: &str = ",\"state\":";
 
 /// The text of a state file, and what messages call it.
 #[derive(Clone, Debug)]
@@ -22,12 +28,23 @@ pub struct SavedState {
     pub text: String,
 }
 
+/// The members that every format has.
+#[derive(Deserialize, Serialize)]
+struct Header {
+    format: u64,
+    kind: String,
+    /// The version that wrote it.
+    greyfit: String,
+    checksum: u32,
+}
+
 #[derive(Deserialize, Serialize)]
 pub(super) struct Contents {
-    /// A checksum of each part of the study that the state depends on.
-    study: BTreeMap<String, u32>,
-    /// The variables that the data had columns for.
+    /// Each part of the study that the state depends on.
+    study: BTreeMap<String, String>,
+    /// The variables that the data had columns for, and those that the tracker's numbers stand for.
     columns: Vec<String>,
+    layout: Vec<String>,
     /// What its times count from.
     pub clock: Option<Clock>,
     pub tracker: State,
@@ -39,31 +56,54 @@ fn checksum(text: &str) -> u32 {
     crc.sum()
 }
 
-/// The data's name, `from`, `to` and `exclude` are no part of it: they change from one scheduled run to the next.
-fn fingerprint(setup: &Setup) -> BTreeMap<String, u32> {
-    let keys = &setup.study.keys;
+fn value(value: &Value) -> String {
+    match value {
+        Value::Number(number) => number.to_string(),
+        Value::Boolean(truth) => truth.to_string(),
+        Value::Array(items) => format!("[{}]", items.iter().map(self::value).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+fn noise(noise: &Noise) -> String {
+    match noise {
+        Noise::Own => "per-output".into(),
+        Noise::Common => "common".into(),
+        Noise::Known(sd) => sd.to_string(),
+        Noise::Relative => "relative".into(),
+    }
+}
+
+/// The data's name, `from`, `to` and `exclude` are no part of it: they change from one scheduled run to the next. Nor is
+/// the text of a built-in model, which changes from one release to the next.
+fn description(setup: &Setup) -> BTreeMap<String, String> {
+    let (keys, text) = (&setup.study.keys, &setup.source.text);
     let sorted = |mut items: Vec<String>| {
         items.sort();
-        items.join(",")
+        items.join(", ")
     };
-    let names = |list: &[Named]| list.iter().map(|named| named.name.as_str()).collect::<Vec<_>>().join(",");
+    let names = |list: &[Named]| list.iter().map(|named| named.name.clone()).collect::<Vec<_>>();
     let scopes = || [&keys.shared].into_iter().chain(keys.data.iter().map(|data| &data.own));
-    let set = |scope: &'_ Scope| scope.set.iter().map(|n| format!("{}={:?}", n.name, n.value)).collect::<Vec<_>>();
-    let noises = keys.noise_of.iter().map(|named| format!("{}={:?}", named.name, named.value));
+    let set =
+        |scope: &'_ Scope| scope.set.iter().map(|n| format!("{}={}", n.name, value(&n.value))).collect::<Vec<_>>();
+    let noises = keys.noise_of.iter().map(|named| format!("{}={}", named.name, noise(&named.value)));
+    let model = match builtin(&setup.model.name).is_some_and(|source| source.text == *text) {
+        true => setup.model.name.clone(),
+        false => format!("{} {:08x}", setup.model.name, checksum(&text.replace('\r', ""))),
+    };
     let parts = [
-        ("model", format!("{} {}", setup.model.name, setup.source.text.replace('\r', ""))),
+        ("model", model),
         ("set", sorted(scopes().flat_map(set).collect())),
-        ("estimate", scopes().map(|scope| names(&scope.estimate)).collect()),
-        ("track", names(keys.tracked())),
-        ("baseline", keys.baseline.iter().flatten().map(|end| format!("{} ", end.value)).collect()),
+        ("estimate", scopes().flat_map(|scope| names(&scope.estimate)).collect::<Vec<_>>().join(", ")),
+        ("track", names(keys.tracked()).join(", ")),
+        ("baseline", keys.baseline.iter().flatten().map(|end| end.value.to_string()).collect::<Vec<_>>().join("..")),
         ("memory", keys.memory.iter().map(|memory| memory.value.to_string()).collect()),
-        ("hold", json!(keys.hold.unwrap_or_default()).to_string()),
-        ("noise", format!("{:?} {}", keys.noise, sorted(noises.collect()))),
+        ("hold", json!(keys.hold.unwrap_or_default()).as_str().unwrap_or_default().into()),
+        ("noise", sorted(noises.chain([noise(&keys.noise)]).collect())),
         ("columns", json!(keys.reading.columns).to_string()),
-        ("time_unit", json!(keys.reading.time_unit).to_string()),
-        ("timezone", json!(keys.reading.timezone).to_string()),
+        ("time_unit", keys.reading.time_unit.clone().unwrap_or_default()),
+        ("timezone", keys.reading.timezone.clone().unwrap_or_default()),
     ];
-    parts.into_iter().map(|(key, text)| (key.into(), checksum(&text))).collect()
+    parts.into_iter().map(|(key, text)| (key.into(), text)).collect()
 }
 
 fn columns(record: &Record) -> Vec<String> {
@@ -71,13 +111,21 @@ fn columns(record: &Record) -> Vec<String> {
 }
 
 /// The text to store for a tracker that has read the columns of `record`.
-pub(super) fn write(setup: &Setup, record: &Record, tracker: &State) -> String {
-    let (study, columns, clock) = (fingerprint(setup), columns(record), record.clock.clone());
-    let contents = json!(Contents { study, columns, clock, tracker: tracker.clone() });
-    let checksum = checksum(&contents.to_string());
-    let document =
-        json!({ "format": STATE_FORMAT, "kind": "greyfit track state", "checksum": checksum, "state": contents });
-    format!("{document}\n")
+pub(super) fn write(setup: &Setup, plan: &Plan, record: &Record, tracker: &State) -> String {
+    let (study, columns, clock) = (description(setup), columns(record), record.clock.clone());
+    let state = json!(Contents { study, columns, layout: plan.layout(), clock, tracker: tracker.clone() }).to_string();
+    let (kind, greyfit) = (KIND.into(), env!("CARGO_PKG_VERSION").into());
+    let header = json!(Header { format: STATE_FORMAT, kind, greyfit, checksum: checksum(&state) }).to_string();
+    format!("{}{LAST_MEMBER}{state}}}\n", header.trim_end_matches('}'))
+}
+
+/// What a tracker with this plan goes on from, given what has been read of a saved state, if there is one.
+pub(super) fn resume(saved: Option<&SavedState>, contents: Option<Contents>, plan: &Plan) -> Result<State> {
+    match saved.zip(contents) {
+        None => Ok(State::default()),
+        Some((_, contents)) if contents.layout == plan.layout() => Ok(contents.tracker),
+        Some((saved, _)) => Err(saved.refuse("the state file is from a model with other variables")),
+    }
 }
 
 impl SavedState {
@@ -89,26 +137,29 @@ impl SavedState {
 
     /// Refuses anything but an intact state of this study.
     pub(super) fn read(&self, setup: &Setup) -> Result<Contents> {
-        let mut document: Value = serde_json::from_str(&self.text).unwrap_or_default();
-        if document["kind"] != "greyfit track state" {
+        let Some(header) = serde_json::from_str::<Header>(&self.text).ok().filter(|header| header.kind == KIND) else {
             return Err(self.refuse("this is not a state file of `greyfit track`, or not a whole one"));
+        };
+        if header.format != STATE_FORMAT {
+            let Header { format, greyfit, .. } = header;
+            let has = format!("the state file has format {format}, from greyfit {greyfit}");
+            return Err(self.refuse(&format!("{has}, and this greyfit reads format {STATE_FORMAT}")));
         }
-        if document["format"] != STATE_FORMAT {
-            let found = &document["format"];
-            return Err(
-                self.refuse(&format!("the state file has format {found}, and this greyfit reads {STATE_FORMAT}"))
-            );
+        let state = self.text.split_once(LAST_MEMBER).and_then(|(_, rest)| rest.trim_end().strip_suffix('}'));
+        let intact = state.filter(|state| checksum(state) == header.checksum);
+        let contents = intact.and_then(|state| serde_json::from_str::<Contents>(state).ok());
+        let contents = contents.ok_or_else(|| self.refuse("the state file is damaged, or has been edited"))?;
+        let now = description(setup);
+        let differs = |key: &&String| contents.study.get(*key) != now.get(*key);
+        if contents.study.keys().filter(differs).any(|key| key == "model") {
+            return Err(self.refuse("the state file is from another model, or the model's text has changed"));
         }
-        let intact = document["checksum"] == checksum(&document["state"].to_string());
-        let contents = serde_json::from_value::<Contents>(document["state"].take()).ok().filter(|_| intact);
-        let contents = contents.ok_or_else(|| self.refuse("the state file is damaged"))?;
-        let mut parts = fingerprint(setup);
-        parts.retain(|key, sum| contents.study.get(key) != Some(sum));
-        match parts.keys().next() {
-            None => Ok(contents),
-            Some(_) if parts.contains_key("model") => Err(self.refuse("the state file is from another model")),
-            Some(key) => Err(self.refuse(&format!("the state file is from another study: its `{key}` differs"))),
-        }
+        let Some(key) = contents.study.keys().find(differs) else { return Ok(contents) };
+        let [then, now] = [&contents.study, &now].map(|study| match study.get(key).filter(|text| !text.is_empty()) {
+            Some(text) => format!("`{text}`"),
+            None => "not given".into(),
+        });
+        Err(self.refuse(&format!("the state file is from another study: its `{key}` was {then}, and here it is {now}")))
     }
 
     /// Refuses data that cannot be the sequel of those that the state has seen.

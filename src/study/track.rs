@@ -9,7 +9,7 @@ use crate::base::number::count;
 use crate::base::{Error, Place, Progress, Result};
 use crate::data::Record;
 use crate::estimate::{Origin, Run, Used};
-use crate::monitor::track::{Goal, Plan, State, Status, Track, Tracker};
+use crate::monitor::track::{Goal, Plan, Status, Track, Tracker};
 
 /// Parameters over time, and what made them.
 #[derive(Clone, Debug)]
@@ -50,9 +50,8 @@ impl Study {
         if resumable {
             needs_times(&run.record)?;
         }
-        let mut state = State::default();
-        if let Some((saved, contents)) = saved.zip(contents) {
-            saved.admits(&contents, &run.record)?;
+        if let Some((saved, contents)) = saved.zip(contents.as_ref()) {
+            saved.admits(contents, &run.record)?;
             if let Some((then, now)) = contents.clock.as_ref().zip(run.record.clock.as_ref()) {
                 let shift = now.epoch.timestamp().duration_since(then.epoch.timestamp()).as_secs_f64();
                 // Through seconds, rounded to a microsecond, so that a row has the time that it had in an earlier file.
@@ -63,14 +62,14 @@ impl Study {
                 }
                 run.record.clock = contents.clock.clone();
             }
-            state = contents.tracker;
         }
         let mut origin = origin(&setup, &run);
-        let seen = state.last().map_or(0, |last| run.record.times.partition_point(|&time| time <= last));
+        let last = contents.as_ref().and_then(|contents| contents.tracker.last());
+        let seen = last.map_or(0, |last| run.record.times.partition_point(|&time| time <= last));
         origin.left_out.extend((seen > 0).then(|| format!("{} that the state has seen, or older", count(seen, "row"))));
         let record = take_rows(&mut run.record, seen);
         let (plan, baseline) = setup.plan(run)?;
-        let mut tracker = Tracker::new(&plan, state);
+        let mut tracker = Tracker::new(&plan, state::resume(saved, contents, &plan)?);
         let (track, statuses) = tracker.take(&record, !resumable, progress).map_err(|error| self.keys.locate(error))?;
 
         let state = tracker.state();
@@ -80,7 +79,7 @@ impl Study {
             warnings.push("the data end within the baseline, so there is nothing to track yet".into());
         }
         warnings.extend_from_slice(state.warnings());
-        let state = resumable.then(|| state::write(&setup, &record, state));
+        let state = resumable.then(|| state::write(&setup, &plan, &record, state));
         Ok(Tracked { setup, origin, track, baseline, warnings, state })
     }
 
@@ -158,6 +157,7 @@ fn origin(setup: &Setup, Run { record, .. }: &Run) -> Origin {
 fn left_out(record: &Record, statuses: &[Status]) -> impl Iterator<Item = String> {
     const MOST_STRETCHES: usize = 3;
     let reasons = [
+        (Status::Early, "before the baseline"),
         (Status::Spike, "with a reading that is grossly off"),
         (Status::Gap, "in or after a long gap in an input"),
         (Status::Stopped, "in or just after a shutdown"),

@@ -4,9 +4,13 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::monitor::statistics::{LONG_GAP, spacing};
+
 /// The baseline is cut into this many blocks, which sets the one time scale of a diagnosis.
 const BLOCKS_IN_BASELINE: usize = 96;
 const FEWEST_ROWS: usize = 5;
+/// A gap that ends a block is at least this share of one.
+const SHORTEST_GAP: f64 = 0.2;
 /// A long record has about this many blocks of that width at its end, and twice as many wider ones before them.
 const RECENT_BLOCKS: f64 = 500.0;
 
@@ -16,6 +20,8 @@ pub(super) struct Block {
     pub start: f64,
     pub middle: f64,
     pub end: f64,
+    /// Whether it is the first, or follows a long gap.
+    pub resumes: bool,
 }
 
 /// Cuts the `active` rows into blocks. Those before the row `healthy` are the baseline; also says how many they fill.
@@ -26,7 +32,10 @@ pub(super) fn cut(times: &[f64], active: &[usize], healthy: usize) -> (Vec<Block
     let width = span(baseline) / count as f64;
     let recent_from = later.last().map_or(0.0, |&row| times[row]) - RECENT_BLOCKS * width;
     let wide = width.max((span(later) - RECENT_BLOCKS * width) / (2.0 * RECENT_BLOCKS));
-    let mut blocks = Vec::new();
+    // Readings that come in bursts, or ever more seldom, must not fall into as many blocks as there are rows.
+    let long =
+        (LONG_GAP * spacing(&baseline.iter().map(|&row| times[row]).collect::<Vec<_>>())).max(SHORTEST_GAP * width);
+    let mut blocks: Vec<Block> = Vec::new();
     let mut fill = |mut rows: &[usize], wide: f64| {
         while let Some(&first) = rows.first() {
             let end = times[first] + if times[first] < recent_from { wide } else { width };
@@ -35,10 +44,13 @@ pub(super) fn cut(times: &[f64], active: &[usize], healthy: usize) -> (Vec<Block
             if rows.len() - length < FEWEST_ROWS && times[rows[rows.len() - 1]] < end + width {
                 length = rows.len();
             }
+            let gap = rows[..length].windows(2).position(|pair| times[pair[1]] - times[pair[0]] > long);
+            let length = gap.map_or(length, |before| before + 1);
+            let resumes = blocks.last().is_none_or(|before| times[first] - before.end > long);
             let (own, rest) = rows.split_at(length);
             let middle = times[first] + own.iter().map(|&row| times[row] - times[first]).sum::<f64>() / length as f64;
             let last = own[length - 1];
-            blocks.push(Block { rows: first..last + 1, start: times[first], middle, end: times[last] });
+            blocks.push(Block { rows: first..last + 1, start: times[first], middle, end: times[last], resumes });
             rows = rest;
         }
         blocks.len()
@@ -74,11 +86,21 @@ pub(super) struct Carry {
     pub by_state: DMatrix<f64>,
 }
 
+impl Carry {
+    /// Goes on through a gap after the block, in which the signals keep their values.
+    pub fn extend(&mut self, gap: &Self) {
+        self.by_signal = &gap.by_state * &self.by_signal + &gap.by_signal;
+        self.by_state = &gap.by_state * &self.by_state;
+    }
+}
+
 /// The model's run through the record, block by block.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Averages {
     pub blocks: Vec<Block>,
     pub carries: Vec<Carry>,
+    /// How far off each carried state may be where a block resumes.
+    pub lost: Vec<f64>,
     pub means: Vec<Mean>,
     /// The places in `means` of each block's.
     pub places: Vec<Range<usize>>,

@@ -30,6 +30,8 @@ pub(super) struct Transition {
     pub kept: Vec<f64>,
     /// The plant's states, which come last, from those that `kept` has and from themselves.
     pub fed: DMatrix<f64>,
+    /// The standard deviation of a new error in each of them.
+    pub lost: Vec<f64>,
 }
 
 pub(super) struct Filter {
@@ -144,6 +146,9 @@ impl Filter {
         for (state, kept) in (states - transition.fed.ncols()..).zip(&transition.kept) {
             self.covariance[(state, state)] += 1.0 - kept * kept;
         }
+        for (state, lost) in (states - transition.fed.nrows()..).zip(&transition.lost) {
+            self.covariance[(state, state)] += lost * lost;
+        }
         for Row { loading, variance } in rows {
             let shared = by_columns(&self.covariance, &loading);
             let variance = variance + shared.dot(&loading).max(0.0);
@@ -236,7 +241,10 @@ mod tests {
             }
             means.rows_mut(2 * block, 2).copy_from(&loadings.columns(2 * block, 2).tr_mul(&states));
             let row = |k| Row { loading: loadings.column(2 * block + k).into(), variance: 0.1 };
-            filter.push(Transition { kept: kept.into(), fed: DMatrix::from_row_slice(1, 3, &fed) }, (0..2).map(row));
+            filter.push(
+                Transition { kept: kept.into(), fed: DMatrix::from_row_slice(1, 3, &fed), lost: vec![] },
+                (0..2).map(row),
+            );
         }
         let dense = &means * means.transpose() + DMatrix::identity(2 * BLOCKS, 2 * BLOCKS) * 0.1;
         let (inverse, first) = (dense.clone().try_inverse().unwrap(), values.column(0).into_owned());

@@ -47,6 +47,17 @@ impl Findings<'_> {
         signals.iter().map(|&signal| self.course.value(signal, time) * self.weight(signal, block)).sum()
     }
 
+    /// That of a cause's size, given the pieces.
+    fn std_error(&self, cause: usize, block: usize, time: f64) -> f64 {
+        let slope = |(&candidate, (piece, _)): (&usize, &(Piece, f64))| {
+            let own = f64::from(self.candidates.cause(candidate) == cause);
+            own * self.candidates.scales[candidate] * piece.value(time) * self.weight(piece.signal, block)
+        };
+        let slopes = self.best.chosen.iter().zip(&self.course.0).map(slope);
+        let slopes = DVector::from_iterator(self.course.0.len(), slopes);
+        slopes.dot(&(&self.best.covariance * &slopes)).max(0.0).sqrt()
+    }
+
     /// The causes that are beyond doubt, and the changes that have none.
     pub fn judge(&mut self) -> (Vec<Fault>, Vec<Unexplained>) {
         let (causes, blocks) = (self.candidates.causes, &self.candidates.averages.blocks);
@@ -113,17 +124,11 @@ impl Findings<'_> {
     }
 
     fn fault(&self, cause: usize) -> Fault {
-        let Candidates { averages, causes, scales, .. } = &self.candidates;
+        let Candidates { averages, causes, .. } = &self.candidates;
         let (about, pieces, last) = (&causes.all[cause], self.pieces(cause), averages.blocks.len() - 1);
         let end = averages.blocks[last].end;
         let size = self.size(cause, last, end);
-        let slope = |(&candidate, (piece, _)): (&usize, &(Piece, f64))| {
-            let own = f64::from(about.signals.contains(&piece.signal));
-            own * scales[candidate] * piece.value(end) * self.weight(piece.signal, last)
-        };
-        let slopes =
-            DVector::from_iterator(self.course.0.len(), self.best.chosen.iter().zip(&self.course.0).map(slope));
-        let std_error = slopes.dot(&(&self.best.covariance * &slopes)).max(0.0).sqrt();
+        let std_error = self.std_error(cause, last, end);
         let truth = match self.plant.sensor_of(about.signals[0]) {
             Some((sensor, _)) => averages.readings[last][sensor] - size,
             None => self.plant.parameters[about.signals[0]].value,
@@ -185,10 +190,11 @@ impl Findings<'_> {
         let history = |cause: usize| {
             let about = &causes.all[cause];
             let healthy = self.plant.parameters.get(about.signals[0]).map_or(0.0, |parameter| parameter.value);
-            let values =
-                averages.blocks.iter().enumerate().map(|(b, block)| healthy + self.size(cause, b, block.middle));
+            let blocks = averages.blocks.iter().map(|block| block.middle).enumerate();
+            let values = blocks.clone().map(|(b, time)| healthy + self.size(cause, b, time)).collect();
+            let std_errors = blocks.map(|(b, time)| self.std_error(cause, b, time)).collect();
             let (name, unit) = (about.quantity.name.clone(), about.quantity.unit.clone());
-            History { kind: about.kind, name, unit, values: values.collect() }
+            History { kind: about.kind, name, unit, values, std_errors }
         };
         let shown = |&cause: &usize| causes.all[cause].kind == Kind::Parameter || !self.pieces(cause).is_empty();
         (0..causes.all.len()).filter(shown).map(history).collect()

@@ -2,13 +2,13 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::blocks::{Averages, Course, Mean};
+use super::blocks::{Averages, Course, Piece};
 use super::filter::{Filter, Row, Transition};
 use super::plant::Plant;
 use crate::monitor::allowance::{DEPENDENCE, GAIN, LAG, OFFSET, PARAMETER, SIGNATURE};
 
-/// The standard deviation of the means around a step, whose time is known only to a block, as a share of the step:
-const AROUND_STEP: f64 = 0.25;
+/// The standard deviation of an onset, in blocks, since the search tries only their starts.
+const MISTIMED: f64 = 0.25;
 /// A baseline is a small sample of the wander, so it is taken this much larger.
 const CAUTION: f64 = 1.3;
 
@@ -77,10 +77,17 @@ impl Healthy<'_> {
         let Self { plant, sizes, baseline } = self;
         let (sensors, inputs, moved) = (&plant.sensors, plant.inputs, course.signals());
         let outputs = sensors.len() - inputs;
-        let constants = sizes.len() * (1 + 2 * inputs) + 2 * sensors.len() + outputs * (1 + moved.len());
+        let width = (averages.blocks[baseline - 1].end - averages.blocks[0].start) / *baseline as f64;
+        // A ramp that began a little earlier or later is off by a constant from there on.
+        let first = |signal: usize| course.0.iter().filter(|own| own.0.signal == signal).min_by_key(|own| own.0.block);
+        let mistimed = |&(piece, size): &(Piece, f64)| {
+            averages.response(piece.signal, end, |time| MISTIMED * width * size * f64::from(time >= piece.onset))
+        };
+        let ramps: Vec<_> =
+            moved.iter().filter_map(|&signal| first(signal)).filter(|own| own.0.ramp).map(mistimed).collect();
+        let constants = sizes.len() * (1 + 2 * inputs) + 2 * sensors.len() + outputs * (1 + moved.len()) + ramps.len();
         let (errors, carried) = (sensors.len() + inputs, averages.carried());
         let states = constants + errors + carried;
-        let width = (averages.blocks[baseline - 1].end - averages.blocks[0].start) / *baseline as f64;
 
         let (mut filter, mut fed) = (Filter::new(states), DMatrix::zeros(carried, errors + carried));
         for (b, (block, places)) in averages.blocks.iter().zip(&averages.places).enumerate().take(end) {
@@ -92,8 +99,10 @@ impl Healthy<'_> {
             let passing: Vec<_> =
                 wanders.chain((0..inputs).map(|c| (plant.bias(c), noise(c) / count.sqrt()))).collect();
             let faults: Vec<f64> = moved.iter().map(|&signal| course.value(signal, block.middle)).collect();
-            let steps = || course.0.iter().filter(|(piece, _)| !piece.ramp && (b..=b + 1).contains(&piece.block));
-            let row = |mean: &Mean| {
+            let steps =
+                |b: usize| course.0.iter().filter(move |(piece, _)| !piece.ramp && (b..=b + 1).contains(&piece.block));
+            let row = |place: usize| {
+                let mean = &averages.means[place];
                 let own = |value: f64| (0..outputs).map(move |o| if o == mean.output { value } else { 0.0 });
                 let by_bias = |c: usize| mean.slopes[plant.bias(c)];
                 let mut loading = Vec::with_capacity(states);
@@ -105,15 +114,23 @@ impl Healthy<'_> {
                 }
                 loading.extend(own(LAG * mean.change));
                 loading.extend(moved.iter().zip(&faults).flat_map(|(&j, size)| own(SIGNATURE * size * mean.slopes[j])));
+                loading.extend(ramps.iter().map(|response| response[place]));
                 loading.extend(passing.iter().map(|&(signal, size)| size * mean.direct[signal]));
                 loading.extend(&mean.by_state);
-                let unsure = steps().map(|(piece, size)| (AROUND_STEP * size * mean.slopes[piece.signal]).powi(2));
+                let unsure = steps(b).map(|(piece, size)| (MISTIMED * size * mean.slopes[piece.signal]).powi(2));
                 let variance = (output_noise * noise(inputs + mean.output)).powi(2) / mean.count + unsure.sum::<f64>();
                 Row { loading: DVector::from_vec(loading), variance }
             };
             let lasting = (-averages.step(b) / (lasts * width)).exp();
             let kept = (0..errors).map(|k| if k < sensors.len() { lasting } else { 0.0 }).collect();
-            filter.push(Transition { kept, fed }, averages.means[places.clone()].iter().map(row));
+            let lost = |i: usize| {
+                let before = &averages.carries[b.saturating_sub(1)].by_signal;
+                let mistimed =
+                    steps(b.saturating_sub(1)).map(|(piece, size)| MISTIMED * size * before[(i, piece.signal)]);
+                mistimed.fold(if block.resumes { averages.lost[i] } else { 0.0 }, f64::hypot)
+            };
+            let lost = (0..carried).map(lost).collect();
+            filter.push(Transition { kept, fed, lost }, places.clone().map(row));
             let carry = &averages.carries[b];
             fed = DMatrix::from_fn(carried, errors + carried, |i, k| match passing.get(k) {
                 Some(&(signal, size)) => size * carry.by_signal[(i, signal)],

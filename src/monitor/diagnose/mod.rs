@@ -18,6 +18,7 @@ mod prepare;
 mod result;
 mod stuck;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use result::{Cost, Diagnosis, Fault, Forecast, History, Kind, Residual, Shape, Trend, Unexplained};
@@ -87,7 +88,8 @@ pub fn diagnose(
         }
         let found = candidates.course(&best);
         let [old, new] = [&about, &found].map(|course| filter.whiten(&pass.averages.effect(course)));
-        if found.signals() == about.signals() && (&new - old).norm_squared() <= LEAD + SETTLED * new.norm_squared() {
+        let moved = |course: &Course| BTreeSet::from_iter(course.signals().into_iter().map(|signal| causes.of(signal)));
+        if moved(&found) == moved(&about) && (&new - old).norm_squared() <= LEAD + SETTLED * new.norm_squared() {
             about = found;
             break;
         }

@@ -2,6 +2,7 @@
 //!
 //! A *signal* is one thing that can go wrong. They are numbered: each free parameter, then each sensor's bias and gain.
 
+use std::mem::replace;
 use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
@@ -14,10 +15,11 @@ use crate::graph::{Expr, Symbol};
 use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Function, Start, System};
 use crate::kernel::flat;
 use crate::language::{Input, Model, Parameter, Role};
+use crate::monitor::allowance;
 use crate::monitor::calibrate::{Values, outputs};
 use crate::monitor::runner::{Leg, Runner, width};
 use crate::monitor::sensors::{Channel, Sensor};
-use crate::monitor::statistics::{noise, ordinary};
+use crate::monitor::statistics::{moments, noise, ordinary};
 
 /// The plant counts as quick if its state carries less than this share of every slope into the first few blocks.
 const QUICK: f64 = 0.03;
@@ -101,6 +103,11 @@ impl Plant {
             self.carried = 0;
         }
         Ok(self.carried > 0)
+    }
+
+    /// Whether a diagnosis follows its state, and so can find that again after a gap.
+    pub fn is_followed(&self) -> bool {
+        self.carried > 0
     }
 
     /// Takes these in place of the measurements.
@@ -191,16 +198,24 @@ impl Plant {
         let fewest: Vec<usize> = measured.iter().map(|own| in_baseline(own) / (8 * healthy) + 1).collect();
         for (b, block) in blocks.iter().enumerate() {
             progress.report("diagnosing", Some(b as f64 / blocks.len() as f64))?;
-            let (first, last, mut values) = (block.rows.start.saturating_sub(1), block.rows.end - 1, Vec::new());
-            let start = if self.carried > 0 { Start::State(&at.values) } else { Start::Continue(&at) };
-            let keep =
-                |row: usize, observed: &[f64]| values.extend_from_slice(if row < first { &[] } else { observed });
-            let end = runner.run(self.leg(&drive, (reached, last), &columns), start, keep)?;
-            let (rows, carry) = (
-                Rows { first, values, width: width(&columns), expressions: measured.len() },
-                self.carry(&end, &columns),
-            );
-            states.push((std::mem::replace(&mut reached, last), std::mem::replace(&mut at, end).values));
+            let (first, last) = (block.rows.start.saturating_sub(usize::from(!block.resumes)), block.rows.end - 1);
+            let mut values = Vec::new();
+            // Runs on to a row, and gives the row and the unknowns that it started from.
+            let mut run = |to: usize, each: &mut dyn FnMut(usize, &[f64])| {
+                let start = if self.carried > 0 { Start::State(&at.values) } else { Start::Continue(&at) };
+                let end = runner.run(self.leg(&drive, (reached, to), &columns), start, each)?;
+                let carry = self.carry(&end, &columns);
+                Result::Ok((carry, (replace(&mut reached, to), replace(&mut at, end).values)))
+            };
+            if block.resumes {
+                let gap = run(first, &mut |_, _| {})?.0;
+                lasting = &gap.by_state * lasting + &gap.by_signal;
+                averages.carries.last_mut().into_iter().for_each(|before| before.extend(&gap));
+            }
+            let (carry, state) =
+                run(last, &mut |row, observed| values.extend_from_slice(if row < first { &[] } else { observed }))?;
+            let rows = Rows { first, values, width: width(&columns), expressions: measured.len() };
+            states.push(state);
 
             let place = averages.means.len();
             for output in 0..measured.len() {
@@ -219,6 +234,11 @@ impl Plant {
         }
         let effect = averages.effect(course);
         averages.means.iter_mut().zip(effect).for_each(|(mean, effect)| mean.residual += effect);
+        let lost = |i: usize| {
+            let (mean, spread) = moments(states[..healthy].iter().map(|(_, values)| values[i]));
+            allowance::lost_state(mean, spread)
+        };
+        averages.lost = (0..self.carried).map(lost).collect();
         Ok(Pass { averages, states, noise: residuals.into_iter().map(noise).collect() })
     }
 
@@ -263,7 +283,7 @@ impl Plant {
             let observed = rows.at(row, output);
             let (value, (direct, by_state)) = (observed[0], observed[1..=driving + self.carried].split_at(driving));
             mean.residual += share * (residual - self.error(course, sensor, drive.times[row], value));
-            mean.change += share * (value - rows.at(row.saturating_sub(1), output)[0]);
+            mean.change += share * (value - rows.at(row.saturating_sub(1).max(rows.first), output)[0]);
             mean.direct[self.bias(sensor) + 1] += share * (value - self.sensors[sensor].zero);
             mean.direct.iter_mut().zip(direct).for_each(|(sum, slope)| *sum += share * slope);
             mean.by_state.iter_mut().zip(by_state).for_each(|(sum, slope)| *sum += share * slope);

@@ -22,6 +22,8 @@ const AMPLE_ROWS: usize = 300;
 const MOST_PAIRS: usize = 200;
 /// This share of a block is left out on each side of a shutdown, where a plant does what no model describes.
 const MARGIN: f64 = 0.4;
+/// Waiting for the model to settle after stops and gaps must keep this share of the rows.
+const LEAST_SETTLED: f64 = 0.97;
 
 pub(super) struct Prepared {
     pub plant: Plant,
@@ -85,8 +87,14 @@ pub(super) fn prepare(
     };
     // A quick plant settles within a row or two, and finding that out would take two more runs through the record.
     if plant.learn_lag(&cut(&whole)?.0, progress)? || stops_by_itself(&whole.problem.model) {
-        whole.settle(values, progress)?;
-        plant.measure(whole.problem.experiments[0].measured.clone());
+        let mut settled = whole.clone();
+        settled.settle(values, progress)?;
+        // A plant that hardly forgets, such as a tank between two pumps, would lose all that follows its first gap.
+        let kept = active(&settled.problem).len() as f64 / active(&whole.problem).len() as f64;
+        if kept >= LEAST_SETTLED || !plant.is_followed() || stops_by_itself(&whole.problem.model) {
+            whole = settled;
+            plant.measure(whole.problem.experiments[0].measured.clone());
+        }
     }
     let ((blocks, baseline), origin) = (cut(&whole)?, whole.origin(0));
     let size = |j: usize| {

@@ -112,6 +112,8 @@ pub struct History {
     pub name: String,
     pub unit: Option<String>,
     pub values: Vec<f64>,
+    /// Of the change since the baseline; 0 where the explanation has none.
+    pub std_errors: Vec<f64>,
 }
 
 /// The mean of measured less modelled in each block; NaN where the block has too few measurements.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::feed::{Feed, Instant, starts, step};
 use super::numbers::Numbers;
-use super::plan::Opening;
+use super::plan::{Earlier, Opening};
 use super::{Plan, Point, Status};
 use crate::base::Result;
 use crate::estimate::{Noise, Target};
@@ -25,8 +25,8 @@ const FEWEST_READINGS_TO_SCREEN: f64 = 50.0;
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Batch {
     /// The reference about which the model is linear.
-    pub parameters: Numbers,
-    pub start: Numbers,
+    parameters: Numbers,
+    start: Numbers,
     accuracy: Accuracy,
     /// The column of each parameter and each initial state.
     parameter_columns: Vec<Option<usize>>,
@@ -212,6 +212,11 @@ impl Batch {
         let held = self.bound.contains(&true).then(|| inverse(&normal, count, RIDGE)).flatten();
         self.step = held.as_ref().unwrap_or(&covariance).chunks_exact(count).map(|row| dot(row, &gradient)).collect();
         (self.distance[0], self.covariance) = (dot(&self.step, &gradient), Numbers(covariance));
+    }
+
+    pub fn earlier(&self) -> Earlier {
+        let noises = self.sums.iter().map(|sums| if sums.relative { 0.0 } else { sums.variance.sqrt() }).collect();
+        Earlier { parameters: self.parameters.clone(), start: self.start.clone(), noises }
     }
 
     /// Whether the estimate has left the stretch in which the reference's slopes can be trusted.

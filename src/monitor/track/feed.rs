@@ -9,10 +9,8 @@ use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Start};
 use crate::kernel::flat;
 use crate::language::Quantity;
 use crate::monitor::runner::{Leg, Runner};
-use crate::monitor::statistics::spacing;
+use crate::monitor::statistics::{LONG_GAP, spacing};
 
-/// A gap is long if it is over this many times the usual spacing.
-pub const LONG_GAP: f64 = 10.0;
 /// An input with fewer readings than this is a schedule, and has no gaps.
 const FEWEST_READINGS: usize = 10;
 /// The rows after a shutdown whose readings do not count, while sensors and what the model lacks come up to speed.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::belief::{Belief, Reading};
 use super::block::{Block, Mean, Queue};
-use super::feed::{Feed, Instant, LONG_GAP, Row, starts, step};
+use super::feed::{Feed, Instant, Row, starts, step};
 use super::memory::Memory;
 use super::noise::Noise;
 use super::numbers::Numbers;
@@ -20,9 +20,9 @@ use crate::estimate::simulate;
 use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Start};
 use crate::kernel::flat;
 use crate::language::Initial;
-use crate::monitor::allowance::{PARAMETER, SIGNATURE};
+use crate::monitor::allowance::{self, PARAMETER, SIGNATURE};
 use crate::monitor::runner::{Runner, width};
-use crate::monitor::statistics::{self, moments, spacing};
+use crate::monitor::statistics::{self, LONG_GAP, moments, spacing};
 use crate::monitor::vectors::{dot, inverse};
 
 /// A reading this many standard deviations off is left out, until that has happened in `LASTING` of them in a row.
@@ -173,7 +173,7 @@ impl Filter {
             values: opening.start.clone(),
             first_time: times[0],
             released: false,
-            ranges: states.iter().map(|(mean, sd)| (3.0 * sd).max(0.01 * mean.abs())).collect(),
+            ranges: states.iter().map(|&(mean, sd)| allowance::lost_state(mean, sd)).collect(),
             imprints: Numbers::filled(plan.tracked.len() * states.len(), 0.0),
             outputs: sensors,
         })
@@ -204,12 +204,14 @@ impl Filter {
         };
         let observed = Observed { numbers, width: width(&columns), rows: if lost { 1 } else { count } };
         let last = self.at.replace(block.last().clone());
+        // A record starts wherever the plant happens to be, whatever the model says of its start.
+        let starts = last.is_none() && plan.goal.baseline.is_some();
         self.age(last.map_or(0.0, |last| (block.last().time - last.time).abs()));
 
         let inputs = block.mean_inputs();
         let terms = self.unknowns.columns(plan, &inputs);
         let runs = |row: usize| plan.is_running(&block.rows[row].at.inputs, observed.row(row), observed.width);
-        let (running, blind) = (lost || (0..count).all(runs), lost || block.rows[0].blind);
+        let (running, blind) = (lost || (0..count).all(runs), lost || starts || block.rows[0].blind);
         let statuses = match self.feed.settled(plan, running, count) {
             false => vec![Status::Stopped; count],
             true if blind => vec![if lost { Status::Unsolved } else { Status::Gap }; count],

@@ -23,10 +23,11 @@ pub use self::plan::{Goal, Plan};
 use self::batch::Batch;
 use self::filter::Filter;
 use self::numbers::Numbers;
-use self::plan::{Opening, size};
+use self::plan::{Earlier, Opening, size};
 use crate::base::{Error, ErrorKind, Progress, Result};
 use crate::estimate::Method;
 use crate::monitor::runner::Runner;
+use crate::monitor::statistics;
 
 /// Beyond this many rows, old ones are no longer stored to be fitted again.
 const MOST_STORED_ROWS: usize = 20_000;
@@ -56,6 +57,8 @@ impl Point {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
+    /// It comes before the baseline, and is not used.
+    Early,
     /// It is stored for the first fit.
     Calibrating,
     /// It is kept until its block of rows is complete.
@@ -134,8 +137,14 @@ impl State {
         self.last
     }
 
+    /// Whether a row at this time comes too late to be news.
+    pub fn has_seen(&self, time: f64) -> bool {
+        self.last.is_some_and(|last| time <= last) || self.held.first() == Some(&time)
+    }
+
     fn leaps(&self, time: f64) -> bool {
-        let step = |(first, last): (f64, f64)| (time - last) * (self.rows - 1) as f64 > LEAP * (last - first);
+        let step =
+            |(first, last): (f64, f64)| last > first && (time - last) * (self.rows - 1) as f64 > LEAP * (last - first);
         self.first.zip(self.last).is_some_and(step)
     }
 
@@ -179,6 +188,10 @@ impl<'p> Tracker<'p> {
     fn push(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<Vec<Status>> {
         self.pass(time, progress)?;
         let (plan, state) = (self.plan, &mut self.state);
+        if plan.goal.baseline.is_some_and(|(from, _)| time < from) {
+            state.last = Some(time);
+            return Ok(vec![Status::Early]);
+        }
         (state.rows, state.first, state.last) = (state.rows + 1, state.first.or(Some(time)), Some(time));
         let status = match &mut state.estimator {
             Some(Estimator::Filter(filter)) => return Ok(filter.push(plan, &mut self.runner, time, values)),
@@ -286,10 +299,10 @@ impl<'p> Tracker<'p> {
     /// Calibrates if the baseline ends before `time` and that is still to do. It says whether it did.
     fn pass(&mut self, time: f64, progress: &Progress) -> Result<bool> {
         let plan = self.plan;
-        let Some((from, _)) = plan.goal.baseline.filter(|&(_, to)| time > to && self.state.estimator.is_none()) else {
+        if plan.goal.baseline.is_none_or(|(_, to)| time <= to) || self.state.estimator.is_some() {
             return Ok(false);
-        };
-        if self.state.last.is_none_or(|last| last < from) {
+        }
+        if self.state.rows == 0 {
             return Err(
                 Error::input("the `baseline` holds no rows of the data").hint("`greyfit check` shows their span")
             );
@@ -300,8 +313,11 @@ impl<'p> Tracker<'p> {
             return Err(Error::computation(format!("the fit of the baseline did not converge: {failure}")));
         }
         self.state.estimator = Some(if plan.goal.memory == Some(f64::INFINITY) {
-            let (names, guesses) = (plan.names(plan.tracked.clone()), (&opening.parameters[..], &opening.start[..]));
-            let tracked = plan.open(stored, names, Some(guesses), Method::Local, progress)?;
+            let noise = |output| statistics::noise(opening.measured(plan, output).iter().copied());
+            let noises = (0..plan.outputs.len()).map(noise).collect();
+            let earlier = Earlier { parameters: opening.parameters.clone(), start: opening.start.clone(), noises };
+            let tracked =
+                plan.open(stored, plan.names(plan.tracked.clone()), Some(&earlier), Method::Local, progress)?;
             Estimator::Batch(Batch::new(plan, &mut self.runner, &tracked, stored)?.into())
         } else {
             let filter = Filter::new(plan, &mut self.runner, &opening, stored, progress)?;
@@ -346,10 +362,11 @@ impl<'p> Tracker<'p> {
 
     fn try_refit(&mut self, progress: &Progress) -> Result<()> {
         let (plan, state) = (self.plan, &mut self.state);
-        let guesses = match &state.estimator {
-            Some(Estimator::Batch(batch)) => Some((&batch.parameters[..], &batch.start[..])),
+        let earlier = match &state.estimator {
+            Some(Estimator::Batch(batch)) => Some(batch.earlier()),
             _ => None,
         };
+        let guesses = earlier.as_ref();
         // A short stretch may favour a minimum that a longer one rules out.
         let widely = guesses.is_none() || state.rows >= 2 * state.searched;
         state.searched = if widely { state.rows } else { state.searched };

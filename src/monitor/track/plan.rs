@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::numbers::Numbers;
 use crate::base::{Error, Progress, Result};
-use crate::estimate::{self, Binding, Fit, Method, Request, Run, Search, Settings, Target};
+use crate::estimate::{self, Binding, Fit, Method, Output, Request, Run, Search, Settings, Target};
 use crate::integrate::{Accuracy, Function, System};
 use crate::language::{Model, Quantity, Role};
-use crate::monitor::calibrate::{Values, calibrate};
+use crate::monitor::calibrate::{Values, calibrate, for_batch_fit};
 use crate::monitor::sensors;
 
 /// What a study asks of tracking, on the model's clock.
@@ -53,6 +53,13 @@ pub(super) struct Opening {
     pub start: Numbers,
 }
 
+/// What an earlier fit found, with the noise of each of the plan's outputs.
+pub(super) struct Earlier {
+    pub parameters: Numbers,
+    pub start: Numbers,
+    pub noises: Vec<f64>,
+}
+
 fn stands_for(name: &str, quantity: &Quantity) -> bool {
     quantity.name.strip_prefix(&name.replace(' ', "")).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
 }
@@ -88,6 +95,16 @@ impl Plan {
         Ok(Self { model, goal, run, system, observer, inputs, outputs, free, tracked })
     }
 
+    /// The names that the numbers of a state stand for, in their order: parameters, inputs, outputs and unknowns.
+    pub fn layout(&self) -> Vec<String> {
+        let model = &self.model;
+        let quantities = (model.parameters.iter().map(|own| &own.quantity))
+            .chain(model.inputs.iter().map(|own| &own.quantity))
+            .chain(self.outputs.iter().map(|own| &model.variables[own.0].quantity))
+            .chain((0..self.system.layout.unknowns).map(|unknown| self.system.quantity(unknown)));
+        quantities.map(|quantity| quantity.name.clone()).collect()
+    }
+
     /// The tracked parameters, in the order of every result.
     pub fn tracked(&self) -> impl Iterator<Item = &Quantity> {
         self.tracked.iter().map(|&k| self.quantity(k))
@@ -118,16 +135,12 @@ impl Plan {
         places.into_iter().map(|k| self.quantity(k).name.clone()).collect()
     }
 
-    /// Stored rows as a run, in which those before the baseline only drive the model.
+    /// Stored rows as a run.
     fn run(&self, rows: &[f64]) -> Run {
         let mut run = self.run.clone();
         let column = |place: usize| rows.iter().skip(place).step_by(self.row_length()).copied();
         (run.record.times, run.record.lines) = (column(0).collect(), column(1).map(|line| line as u32).collect());
         run.record.columns.iter_mut().enumerate().for_each(|(c, own)| own.values = column(2 + c).collect());
-        if let Some((from, _)) = self.goal.baseline {
-            let before = run.record.times.iter().rfind(|&&time| time < from);
-            run.exclude.extend(before.map(|&last| (run.record.times[0], last)));
-        }
         run
     }
 
@@ -144,25 +157,30 @@ impl Plan {
         Ok(Opening::new(binding, fit))
     }
 
-    /// Fits `estimate` to stored rows, as `fit` would. It starts from `guesses` (parameters, then starts) if there are any.
+    /// Fits `estimate` to stored rows, as `fit` would. It starts from an `earlier` fit if there is one.
     pub(super) fn open(
         &self,
         rows: &[f64],
         estimate: Vec<String>,
-        guesses: Option<(&[f64], &[f64])>,
+        earlier: Option<&Earlier>,
         method: Method,
         progress: &Progress,
     ) -> Result<Opening> {
         let settings = Settings { estimate, ..self.goal.settings.clone() };
         let mut binding = estimate::bind(self.model.clone(), vec![self.run(rows)], &settings, progress)?;
-        if let Some((known, known_start)) = guesses {
-            binding.problem.experiments[0].parameters.copy_from_slice(known);
-            for unknown in &mut binding.problem.unknowns {
+        if let Some(Earlier { parameters, start, noises }) = earlier {
+            let problem = &mut binding.problem;
+            problem.experiments[0].parameters.copy_from_slice(parameters);
+            for unknown in &mut problem.unknowns {
                 unknown.guess = match unknown.target {
-                    Target::Parameter(j) => known[j],
-                    Target::State(i) => Some(known_start[i]).filter(|x| x.is_finite()).unwrap_or(unknown.guess),
+                    Target::Parameter(j) => parameters[j],
+                    Target::State(i) => Some(start[i]).filter(|x| x.is_finite()).unwrap_or(unknown.guess),
                 };
             }
+            let noise =
+                |own: &Output| self.outputs.iter().zip(noises).find(|pair| pair.0.0 == own.variable).map(|p| *p.1);
+            let noises: Vec<f64> = problem.outputs.iter().map(|own| noise(own).unwrap_or(0.0)).collect();
+            problem.accuracy = for_batch_fit(problem, &noises);
         }
         let request = Request { search: Search { method, thorough: false, screen: true }, ..Request::default() };
         let fit = estimate::fit(&mut binding, request, progress)?;

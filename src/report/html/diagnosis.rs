@@ -1,10 +1,12 @@
 //! The report of a diagnosis.
 
 use super::sections::{self, MOST_PLOTS};
-use super::{Axis, Plot, Style, Tone};
-use crate::monitor::diagnose::{Forecast, History, Kind, Residual};
+use super::timeline::{Fill, Lane};
+use super::{Plot, Style, Tone};
+use crate::monitor::diagnose::{Fault, Forecast, History, Kind, Residual};
 use crate::report::findings;
-use crate::report::summary::{sentence, with_unit};
+use crate::report::summary::{listed, sentence, with_unit};
+use crate::report::tracks::BAND;
 use crate::study::Diagnosed;
 
 /// The findings, a timeline, the forecasts, each parameter's history, and the residuals before and after.
@@ -21,11 +23,9 @@ pub fn diagnosis(diagnosed: &Diagnosed) -> String {
     found.faults.iter().for_each(|fault| page.paragraph(&findings::fault(diagnosed, fault)));
     found.unexplained.iter().for_each(|change| page.paragraph(&findings::unexplained(diagnosed, change)));
     let axis = sections::time_axis(setup, &found.origin, &found.times, 0);
-    if !found.is_healthy() {
-        page.heading("Timeline");
-        page.plots([timeline(diagnosed, &axis)]);
-        page.note("Each change has a line of its own, for as long as it lasts.");
-    }
+    page.heading("Timeline");
+    let span = found.origin.span;
+    page.timeline(&lanes(diagnosed), span, [span.0, span.1].map(|time| findings::when(diagnosed, time)));
     if !found.forecasts.is_empty() {
         page.heading("Forecast");
     }
@@ -40,12 +40,21 @@ pub fn diagnosis(diagnosed: &Diagnosed) -> String {
             if history.kind == Kind::Sensor { format!("error of {}", history.name) } else { history.name.clone() };
         let plot = Plot::new(with_unit(&name, history.unit.as_deref()), axis.clone());
         let own = found.faults.iter().filter(|fault| fault.name == history.name);
-        own.fold(plot.series("best explanation", Style::Line, history.values.clone()), |plot, fault| {
+        let half: Vec<f64> = history.std_errors.iter().map(|error| BAND * error).collect();
+        let plot = plot.series("best explanation", Style::Line, history.values.clone());
+        own.fold(plot.band("95% band", &history.values, &half), |plot, fault| {
             let plot = plot.event("onset", fault.onset).event("named", fault.detected);
             fault.cleanings.iter().fold(plot, |plot, &time| plot.event("fell back", time))
         })
     };
-    page.plots(found.histories.iter().take(MOST_PLOTS).map(history));
+    let (moved, still): (Vec<&History>, Vec<&History>) =
+        found.histories.iter().partition(|own| own.values.iter().any(|&value| value != own.values[0]));
+    moved.iter().take(MOST_PLOTS).for_each(|&own| page.plots([history(own)]));
+    sections::not_plotted(&mut page, moved.len(), "histories");
+    let still: Vec<&str> = still.iter().map(|own| own.name.as_str()).collect();
+    if !still.is_empty() {
+        page.paragraph(&format!("No change was found in {}.", listed(&still, 12)));
+    }
     page.heading("Residuals");
     page.note("Measured less modelled, as means over blocks of rows: as calibrated, and with the changes above.");
     let residual = |residual: &Residual| {
@@ -62,16 +71,29 @@ pub fn diagnosis(diagnosed: &Diagnosed) -> String {
     page.finish()
 }
 
-fn timeline(Diagnosed { diagnosis: found, .. }: &Diagnosed, axis: &Axis) -> Plot {
-    let faults = found.faults.iter().map(|fault| (fault.name.as_str(), fault.onset, fault.ended));
-    let changes = faults.chain(found.unexplained.iter().map(|change| ("unexplained", change.onset, None)));
-    let mut plot = Plot::new("Changes", axis.clone()).event("baseline ends", found.baseline.1).low();
-    for (line, (name, onset, ended)) in (1_u32..).zip(changes) {
-        let lasts =
-            |&time: &f64| if time >= onset && ended.is_none_or(|end| time <= end) { line.into() } else { f64::NAN };
-        plot = plot.series(name, Style::Line, found.times.iter().map(lasts).collect()).event(name, onset);
-    }
-    plot
+/// The baseline, then each fault and each unexplained change.
+fn lanes(diagnosed: &Diagnosed) -> Vec<Lane> {
+    let (found, at) = (&diagnosed.diagnosis, |time| findings::when(diagnosed, time));
+    let ((from, to), end) = (found.baseline, found.origin.span.1);
+    let plain = |name: &str, bar, words| Lane { name: name.into(), bars: vec![bar], marks: Vec::new(), words };
+    let fault = |fault: &Fault| {
+        let Fault { onset, detected, ended, .. } = *fault;
+        let mut words = format!("from {}, named by {}", at(onset), at(detected));
+        let cleanings = fault.cleanings.iter().filter(|&&time| Some(time) != ended);
+        words.extend(cleanings.map(|&time| format!(", fell back at {}", at(time))));
+        words.extend(ended.map(|time| format!(", ended at {}", at(time))));
+        Lane {
+            name: if fault.kind == Kind::Sensor { format!("sensor of {}", fault.name) } else { fault.name.clone() },
+            bars: vec![(onset, detected, Fill::Unnamed), (detected, ended.unwrap_or(end), Fill::Named)],
+            marks: fault.cleanings.clone(),
+            words,
+        }
+    };
+    let change = |onset: f64| plain("unexplained", (onset, end, Fill::Unnamed), format!("from {}", at(onset)));
+    std::iter::once(plain("baseline", (from, to, Fill::Healthy), format!("until {}", at(to))))
+        .chain(found.faults.iter().map(fault))
+        .chain(found.unexplained.iter().map(|own| change(own.onset)))
+        .collect()
 }
 
 fn forecast(Diagnosed { setup, diagnosis: found }: &Diagnosed, forecast: &Forecast) -> Plot {

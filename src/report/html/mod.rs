@@ -7,11 +7,14 @@ mod diagnosis;
 mod fit;
 mod page;
 mod plot;
-pub(crate) mod sections;
+mod sections;
 mod simulation;
+mod timeline;
+mod track;
 
 pub use diagnosis::diagnosis;
 pub use fit::fit;
 pub use page::{Page, Tone};
 pub use plot::{Axis, Plot, Style};
 pub use simulation::simulation;
+pub use track::track;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::plot::{self, Plot};
+use super::timeline::{self, Lane};
 use crate::report::table::{Align, Cell, Table};
 
 const UPLOT_SCRIPT: &str = include_str!("../../../vendor/uplot/uPlot.iife.min.js");
@@ -29,7 +30,7 @@ pub struct Page {
     plots: Vec<Plot>,
 }
 
-struct Escaped<'a>(&'a str);
+pub(super) struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -123,6 +124,11 @@ impl Page {
             self.body += "</tr>\n";
         }
         self.body += "</table></div>\n";
+    }
+
+    /// Lanes over a span of time, whose ends have these `labels`.
+    pub(super) fn timeline(&mut self, lanes: &[Lane], span: (f64, f64), labels: [String; 2]) {
+        self.body += &timeline::markup(lanes, span, labels);
     }
 
     /// Plots side by side, as many in a row as fit. A single one takes the whole width.

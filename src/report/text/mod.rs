@@ -3,10 +3,12 @@
 mod check;
 mod diagnosis;
 mod fit;
+mod track;
 
 pub use check::check;
 pub use diagnosis::diagnosis;
 pub use fit::{fit, verdict};
+pub use track::track;
 
 use super::summary;
 use crate::base::number::count;
