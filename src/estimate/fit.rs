@@ -212,6 +212,7 @@ fn conclude(binding: &Binding, optimum: &Optimum, request: Request, progress: &P
         covariance: estimates.covariance(&residuals),
         unknowns,
         compile_s: optimum.compile_s,
+        work: optimum.work,
         solve_s: 0.0,
     };
     fit.warnings.extend(broken.into_iter().take(MOST_BROKEN).map(|broken| broken.message));

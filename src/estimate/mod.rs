@@ -23,5 +23,7 @@ pub use result::{
     Bound, Combination, Covariance, Estimate, ExperimentFit, Fit, OutputFit, Scatter, Series, Simulation, Standing,
     Trace, Validation,
 };
-pub use search::{Iterate, Linearisation, Method, Minimum, Optimum, Outlier, Search, linearise, search, simulate};
+pub use search::{
+    Iterate, Linearisation, Method, Minimum, Optimum, Outlier, Search, Work, linearise, search, simulate,
+};
 pub use weights::Weights;

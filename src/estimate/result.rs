@@ -180,6 +180,8 @@ pub struct Fit {
     pub solve_s: f64,
     /// The seconds that differentiating and compiling the model took before it.
     pub compile_s: f64,
+    /// The cost of the search, in counts that do not depend on the machine.
+    pub work: super::Work,
 }
 
 /// The fitted model on a record that the fit has not seen.

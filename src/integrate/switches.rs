@@ -49,7 +49,6 @@ impl Switch {
 
     /// `arguments` are at the start of the step and at each stage.
     pub fn course(&self, mode: f64, arguments: &[f64]) -> Course {
-        
         let (low, high) = arguments.iter().fold((f64::MAX, f64::MIN), |(low, high), &a| (low.min(a), high.max(a)));
         let spread = high - low;
         if !spread.is_finite() || (self.mode(low - spread) == mode && self.mode(high + spread) == mode) {

@@ -1,5 +1,10 @@
 //! What every attempt on a problem shares: the compiled model, and the sizes of the data.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Work;
 use super::level::Level;
 use crate::base::Progress;
 use crate::estimate::{Noise, Problem, Target};
@@ -13,7 +18,9 @@ pub struct Compiled {
     pub watching: Option<Function>,
     pub watched: usize,
     /// The states' derivatives, the constraints and the outputs, for the relaxed stage.
-    pub equations: std::sync::OnceLock<Function>,
+    pub equations: OnceLock<Function>,
+    passes: AtomicUsize,
+    windows: AtomicUsize,
 }
 
 impl Compiled {
@@ -24,9 +31,20 @@ impl Compiled {
             outputs: system.observer(&outputs, &[]),
             watching: (!watch.is_empty()).then(|| system.observer(&outputs, watch)),
             watched: watch.len(),
-            equations: std::sync::OnceLock::new(),
+            equations: OnceLock::new(),
+            passes: AtomicUsize::new(0),
+            windows: AtomicUsize::new(0),
             system,
         }
+    }
+
+    pub fn count_pass(&self, windows: usize) {
+        self.passes.fetch_add(1, Relaxed);
+        self.windows.fetch_add(windows, Relaxed);
+    }
+
+    pub fn work(&self) -> Work {
+        Work { passes: self.passes.load(Relaxed), windows: self.windows.load(Relaxed) }
     }
 }
 

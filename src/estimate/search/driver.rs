@@ -19,6 +19,7 @@ use crate::integrate::{Cause, Failure};
 const ROUNDS: usize = 8;
 /// Rounds go on up to this number while they are cheap and nothing fits, starting near the best points so far.
 const MOST_ROUNDS: usize = 48;
+const FEWEST_ATTEMPTS: usize = 18;
 const TWINS: usize = 6;
 /// The iterations of the window that a run from the guess may take, besides some for each row.
 const FIRST_BUDGET: usize = 50_000;
@@ -177,8 +178,9 @@ impl<'a> Driver<'a> {
                 // A hidden state can make up for a wrong parameter so well that the residuals do not show it.
                 hurried || agreed || self.sees_all()
             } else {
-                ((share < 0.02 && hurried)
-                    || (share < 0.5 && agreed)
+                // Attempts from one start tend to agree, so a misfit is believed only after several starts.
+                let tried = self.attempts >= FEWEST_ATTEMPTS || self.effort > 5.0 * SLIGHT_EFFORT;
+                ((tried && ((share < 0.02 && hurried) || (share < 0.5 && agreed)))
                     || (self.agreeing >= 6 && self.effort > 10.0 * SLIGHT_EFFORT))
                     && (!flat || (hurried && self.agreeing >= 8))
             }

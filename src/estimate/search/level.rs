@@ -3,10 +3,11 @@
 use crate::integrate::Accuracy;
 
 /// A fit searches at one of the first two, and then climbs until a level no longer moves the estimates.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum Level {
     /// For rows that come faster than the model moves: two stages, at half the cost of three.
     Lean,
+    #[default]
     Search,
     /// The check of a lean search.
     LeanCheck,

@@ -22,7 +22,7 @@ mod stretch;
 mod sweep;
 mod textbook;
 
-pub use result::{Iterate, Linearisation, Method, Minimum, Optimum, Outlier, Search};
+pub use result::{Iterate, Linearisation, Method, Minimum, Optimum, Outlier, Search, Work};
 
 use std::borrow::Cow;
 use std::time::Instant;
@@ -63,7 +63,7 @@ pub fn search(problem: &Problem, how: Search, watch: &[Expr], progress: &Progres
         optimum = Optimum { path, route, exhausted, other_minima, iterations: iterations + again.iterations, ..again };
         left_out = confirmed;
     }
-    Ok(Optimum { outliers: left_out, compile_s, ..optimum })
+    Ok(Optimum { outliers: left_out, compile_s, work: compiled.work(), ..optimum })
 }
 
 /// `expressions` along one experiment with the unknowns at `values`: `[expression][row]`.

@@ -23,6 +23,7 @@ const SETTLED_COST: f64 = 2e-3;
 const SLIGHT_STEP: f64 = 2e-3;
 
 /// Where refinement starts.
+#[derive(Default)]
 pub struct Rough {
     pub values: Vec<f64>,
     /// The level at which it was found.
@@ -32,11 +33,13 @@ pub struct Rough {
     pub objective: Option<f64>,
     pub nodes: Option<Vec<Nodes>>,
     pub path: Vec<Iterate>,
+    /// It comes from an excerpt, and a longer one will be searched if the whole record fits it badly.
+    pub tentative: bool,
 }
 
 impl Rough {
     pub fn at(values: Vec<f64>) -> Self {
-        Self { values, level: Level::Search, trajectories: Vec::new(), objective: None, nodes: None, path: Vec::new() }
+        Self { values, ..Self::default() }
     }
 }
 
@@ -101,7 +104,7 @@ fn climb(context: &Context, rough: Rough) -> Result<(Optimum, Descent, Option<Ve
         let done = match descent.ending {
             Ending::Converged => settled || level == Level::Finest,
             Ending::Cancelled => true,
-            _ => level >= Level::Fine,
+            _ => level >= Level::Fine || climb.rough.tentative,
         };
         if level.can_answer() && done {
             break descent;
@@ -142,7 +145,13 @@ impl Climb<'_> {
         // More stages on the same steps are an independent check. The finer levels need steps of their own.
         let from = Some((&trajectories[..], level <= Level::Fine));
         let shot = match series {
-            true => self.shooter.shoot(values, Request { level, from, ceiling: None, budget: None, series })?,
+            true => {
+                let request = Request { level, from, ceiling: None, budget: None, series };
+                // A coarse guide can lead Newton's method to a false root of a stiff step.
+                let alone =
+                    Request { level: if level < Level::Fine { Level::Fine } else { level }, from: None, ..request };
+                self.shooter.shoot(values, request).or_else(|_| self.shooter.shoot(values, alone))?
+            }
             false => direct::start(&mut self.shooter, values, level == Level::Lean, (trajectories, None))?,
         };
         *trajectories = Vec::new();
@@ -167,7 +176,16 @@ impl Climb<'_> {
         };
         // Near a minimum the full step is tried first, however far it moves an unknown that is nearly zero.
         let radius = if full.promise < direct::NEAR * shot.triangle.sum_of_squares() { 10.0 } else { 1.0 };
-        let goal = Goal { promise, leap, radius, passes, effort: f64::MAX, impatient: false, known: None, series };
+        let goal = Goal {
+            promise,
+            leap,
+            radius,
+            passes,
+            effort: f64::MAX,
+            impatient: self.rough.tentative,
+            known: None,
+            series,
+        };
         Ok((direct::descend(&mut self.shooter, shot, &mut self.coordinates, goal, &mut self.rough.path), full.promise))
     }
 }

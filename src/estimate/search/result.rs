@@ -62,6 +62,15 @@ pub struct Linearisation {
     pub initial_slopes: Vec<f64>,
 }
 
+/// What a search cost. With several threads it includes attempts that proved not to be needed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Runs of the model through the record or an excerpt, and sweeps of the relaxed stage.
+    pub passes: usize,
+    /// The Newton iterations in them, each on up to eight steps.
+    pub windows: usize,
+}
+
 /// The best point that was found.
 #[derive(Clone, Debug, Default)]
 pub struct Optimum {
@@ -85,6 +94,7 @@ pub struct Optimum {
     pub watched: Vec<Vec<Vec<f64>>>,
     /// The seconds that differentiating and compiling the model took.
     pub compile_s: f64,
+    pub work: Work,
 }
 
 impl Optimum {

@@ -82,7 +82,7 @@ impl Shot {
     /// Whether the lean scheme needs so many steps between rows that a higher order would be cheaper.
     pub fn is_strained(&self, context: &Context) -> bool {
         let steps: usize = self.trajectories.iter().map(Trajectory::steps).sum();
-        self.level == Level::Lean && 2 * steps > 3 * context.rows()
+        self.level == Level::Lean && 10 * steps > 11 * context.rows()
     }
 }
 
@@ -120,12 +120,15 @@ impl<'a> Shooter<'a> {
         Self { context, workers: (0..workers).map(worker).collect(), spare: Vec::new(), passes: 0 }
     }
 
+    fn windows(&self) -> usize {
+        self.workers.iter().map(|worker| worker.integrator.work).sum()
+    }
+
     /// The work done so far, in about nanoseconds. It is counted and not timed, so that limits on it are repeatable.
     pub fn effort(&self) -> f64 {
-        let windows: usize = self.workers.iter().map(|worker| worker.integrator.work).sum();
         let rows = (self.passes * self.context.rows()) as f64
             * (20.0 + self.context.problem.unknowns.len().pow(2) as f64 / 8.0);
-        windows as f64 * self.context.system().effort() + rows
+        self.windows() as f64 * self.context.system().effort() + rows
     }
 
     /// Keeps a shot's memory for the next.
@@ -146,10 +149,12 @@ impl<'a> Shooter<'a> {
             let one = |(k, record)| worker.shoot(context, number * share + k, values, request, std::mem::take(record));
             records.iter_mut().enumerate().map(one).collect::<Result<Vec<Part>, Failure>>()
         };
+        let before = self.windows();
         let outcomes: Vec<_> = match heavy {
             true => self.workers.par_iter_mut().zip(records.par_chunks_mut(share)).enumerate().map(work).collect(),
             false => self.workers.iter_mut().zip(records.chunks_mut(share)).enumerate().map(work).collect(),
         };
+        context.compiled.count_pass(self.windows() - before);
         let parts: Vec<Part> = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         let score = Score::new(context, parts.iter().map(|part| &part.0), request.level);
         let triangle = score.stack(context, parts.iter().map(|part| &part.0));

@@ -18,19 +18,17 @@ const NEARLY_AS_GOOD: f64 = 1.2;
 pub fn search(whole: &Context, thorough: bool) -> Result<Optimum> {
     let longest = whole.problem.experiments.iter().map(|experiment| experiment.drive.times.len()).max().unwrap_or(0);
     if longest < LONG || whole.is_static() {
-        return explore(whole, None, thorough).map(|(optimum, _)| optimum);
+        return explore(whole, None, (thorough, true)).map(|(optimum, _)| optimum);
     }
     let excerpt = Excerpt::shortest(whole.problem, longest);
-    let first = explore(whole, Some(&excerpt), thorough);
-    if (excerpt.length >= LONGEST.min(longest) && excerpt.stride == 1)
-        || whole.progress.is_cancelled()
-        || first.as_ref().is_ok_and(|(_, (held, _))| *held)
-    {
+    let last = excerpt.length >= LONGEST.min(longest) && excerpt.stride == 1;
+    let first = explore(whole, Some(&excerpt), (thorough, last));
+    if last || whole.progress.is_cancelled() || first.as_ref().is_ok_and(|(_, (held, _))| *held) {
         return first.map(|(optimum, _)| optimum);
     }
     // The rest of the record disagrees with the excerpt, which may have hidden a better minimum.
     let longer = Excerpt::new(whole.problem, (16 * excerpt.length).min(LONGEST), 1);
-    match (first, explore(whole, Some(&longer), thorough)) {
+    match (first, explore(whole, Some(&longer), (thorough, true))) {
         (Ok((first, (_, before))), Ok((_, (_, after)))) if first.failure.is_none() && before <= after + 0.5 => {
             Ok(first)
         }
@@ -39,7 +37,12 @@ pub fn search(whole: &Context, thorough: bool) -> Result<Optimum> {
 }
 
 /// The optimum from a search of the excerpt, if there is one; whether its fit held for the whole; the objective.
-fn explore(whole: &Context, excerpt: Option<&Excerpt>, thorough: bool) -> Result<(Optimum, (bool, f64))> {
+/// Unless it is the `last` search, it gives up early on a fit that does not hold.
+fn explore(
+    whole: &Context,
+    excerpt: Option<&Excerpt>,
+    (thorough, last): (bool, bool),
+) -> Result<(Optimum, (bool, f64))> {
     let part = excerpt.map(|excerpt| Context::new(whole.compiled, &excerpt.problem, whole.progress));
     let (part, stride) = (part.as_ref().unwrap_or(whole), excerpt.map_or(1, |excerpt| excerpt.stride));
     let complete = part.rows() == whole.rows();
@@ -58,6 +61,7 @@ fn explore(whole: &Context, excerpt: Option<&Excerpt>, thorough: bool) -> Result
                 .clone()
                 .map(|nodes| super::exact::extended(whole, &candidate.shot.values, nodes, stride)),
             path: candidate.path.clone(),
+            tentative: !complete && !last,
         };
         refine::refine(whole, rough)
     };

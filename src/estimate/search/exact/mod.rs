@@ -240,6 +240,7 @@ impl<'a> Multiple<'a> {
                     .collect::<Result<Vec<_>, _>>()?,
             );
         }
+        context.compiled.count_pass(segments.iter().flatten().map(|segment| segment.trajectory.work).sum());
         let score = Score::new(context, segments.iter().flatten().map(|segment| &segment.rows), how.0);
         let (mut triangle, mut sweeps, mut gap) = (Triangle::new(values.len()), Vec::new(), 0.0f64);
         let heaviest = score.weights.iter().copied().fold(1.0, f64::max).sqrt();

@@ -163,6 +163,7 @@ impl<'a> Smoother<'a> {
 
     /// Sweeps every experiment, and returns the rows that are left over the unknowns.
     fn sweep(&mut self, trials: &[Trial]) -> Triangle {
+        self.context.compiled.count_pass(0);
         let mut total = Triangle::new(self.values.len());
         for ((chain, trial), setting) in self.chains.iter_mut().zip(trials).zip(&self.context.settings) {
             chain.sweep(self.context, &mut self.tools, trial, &self.weights, self.damping);
