@@ -4,6 +4,7 @@ mod search;
 mod sensitivities;
 mod simulation;
 mod textbook;
+mod work;
 
 use serde_json::Value;
 

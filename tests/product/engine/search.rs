@@ -23,9 +23,9 @@ fn an_oscillation_is_found_from_far_guesses_and_from_zero() {
     }
 }
 
-/// Lorenz's system over nine Lyapunov times, with noise on x, the only state that is measured.
-fn chaos() -> Folder {
-    let times = even(10.0, 400);
+/// Lorenz's system, with noise on x, the only state that is measured. A Lyapunov time is 1.1.
+fn chaos(stop: f64, steps: u32) -> Folder {
+    let times = even(stop, steps);
     let body = "parameter Real s(min = 0) = 10, r(min = 0) = 28, b(min = 0) = 2.667;
         output Real x(start = -5); Real y(start = -7), z(start = 20);
         equation der(x) = s*(y - x); der(y) = x*(r - z) - y; der(z) = x*y - b*z;";
@@ -37,7 +37,7 @@ fn chaos() -> Folder {
 
 #[test]
 fn chaos_is_fitted_and_threads_do_not_change_the_answer() {
-    let folder = chaos();
+    let folder = chaos(10.0, 400);
     let [one, two, five] = [1, 2, 5].map(|threads| {
         let mut fit =
             folder.json(&format!("fit m.mo d.csv --estimate s,r,b --set s=1,r=200,b=0.3 --threads {threads}"));
@@ -46,6 +46,16 @@ fn chaos_is_fitted_and_threads_do_not_change_the_answer() {
     });
     assert_estimates(&one, &[("s", 10.0), ("r", 28.0), ("b", 2.667)], 0.03);
     assert!(one == two && one == five);
+}
+
+#[test]
+fn a_long_chaotic_record_is_fitted_whole() {
+    for (stop, steps) in [(60.0, 2400), (20.0, 8000)] {
+        let fit = chaos(stop, steps).json("fit m.mo d.csv --estimate s,r,b --set s=5,r=50,b=1");
+        assert_estimates(&fit, &[("s", 10.0), ("r", 28.0), ("b", 2.667)], 0.01);
+        assert_eq!(fit["route"].as_str().unwrap().contains("finished on all"), steps == 8000, "{}", fit["route"]);
+        assert_near(&fit["outputs"]["x"]["rmse"], 0.3 / 3f64.sqrt(), 0.01);
+    }
 }
 
 #[test]

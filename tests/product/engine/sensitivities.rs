@@ -39,7 +39,11 @@ fn assert_sensitivities_within(share: f64, body: &str, unknowns: &[&str]) {
         let got = estimate(&fit, name)["std_error_independent"].as_f64().unwrap();
         let expected = (variance * inverse[(j, j)]).sqrt();
         assert!((got / expected - 1.0).abs() < share, "the standard error of `{name}` is {got}, not {expected}");
-        assert!(step[j].abs() < 0.03 * expected, "`{name}` is {} standard errors from the minimum", step[j] / expected);
+        assert!(
+            step[j].abs() < 6.0 * share * expected,
+            "`{name}` is {} standard errors from the minimum",
+            step[j] / expected
+        );
     }
 }
 

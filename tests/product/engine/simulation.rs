@@ -95,8 +95,9 @@ fn a_short_pulse_is_not_stepped_over() {
     assert_solution(&pulse("abs(time - 412.3) < 0.0005"), 1000.0, once);
     assert_solution(&pulse("(time - 412.3)^2 < 0.0005^2"), 1000.0, once);
     assert_solution(&pulse("mod(time + 13, 100) < 0.001"), 1000.0, |t| ((t + 13.0) / 100.0).floor());
-    let width = (PI - 2.0 * 0.9999f64.asin()) * 1000.0;
-    assert_solution(&pulse("sin(time) > 0.9999"), 60.0, |t| width * (t / (2.0 * PI) + 0.75).floor());
+    let rise = 0.9999f64.asin();
+    let passed = |t: f64, turn: u32| (t - rise - 2.0 * PI * f64::from(turn)).clamp(0.0, PI - 2.0 * rise);
+    assert_solution(&pulse("sin(time) > 0.9999"), 60.0, |t| (0..10).map(|turn| 1000.0 * passed(t, turn)).sum());
 }
 
 #[test]

@@ -1,0 +1,56 @@
+//! Counts of passes and Newton iterations, so that lost speed shows without a stopwatch. Rounding differs between
+//! processors, so each has a quarter of slack. Lower a count when the engine has improved on it.
+
+use greyfit::{Progress, Study};
+
+use super::{at, even, noisy, setup, table};
+use crate::folder::{Folder, column};
+
+#[track_caller]
+fn assert_work(study: Study, passes: usize, windows: usize) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let fit = pool.install(|| study.fit(&Progress::default())).unwrap().fit;
+    let near = |got: usize, pinned: usize| (0.75..=1.25).contains(&(got as f64 / pinned as f64));
+    assert!(fit.converged && near(fit.work.passes, passes) && near(fit.work.windows, windows), "{:?}", fit.work);
+}
+
+/// Fits the model to its own `y` with noise, from `guess`. It may use an input `u`.
+#[track_caller]
+fn assert_work_on(body: &str, times: &[f64], guess: &[(&str, f64)], (passes, windows): (usize, usize)) {
+    let u = at(times, |t| (0.9 * t).sin() + (0.37 * t).sin());
+    let folder = setup(&format!("input Real u; {body}"), &[("time", times), ("u", &u)]);
+    let y = noisy(&column(&folder.text("simulate m.mo d.csv"), "y"), 0.05);
+    folder.write("d.csv", table(&[("time", times), ("u", &u), ("y", &y)]));
+    let names: Vec<&str> = guess.iter().map(|(name, _)| *name).collect();
+    let study = Study::new(folder.path("m.mo")).data([folder.path("d.csv")]).key("estimate", names).unwrap();
+    assert_work(guess.iter().fold(study, |study, &(name, value)| study.set(name, value).unwrap()), passes, windows);
+}
+
+#[test]
+fn of_the_exchanger_example() {
+    let folder = Folder::with(&[]);
+    folder.text("example exchanger");
+    assert_work(Study::open(folder.path("exchanger/study.toml")).unwrap(), 50, 5260);
+}
+
+#[test]
+fn of_a_long_oscillation() {
+    let body = "parameter Real k = 1, c = 0.2, cubic = 0.1; output Real y(start = 0); Real v(start = 0);
+        equation der(y) = v; der(v) = u - k*y - cubic*y^3 - c*v;";
+    assert_work_on(body, &even(2500.0, 5000), &[("k", 0.8), ("c", 0.3), ("cubic", 0.05)], (7, 3054));
+}
+
+#[test]
+fn of_a_stiff_model_with_few_rows() {
+    let body = "parameter Real a = 0.8, b = 1.5; Real fast(start = 0, fixed = true); output Real y(start = 1);
+        equation der(fast) = 1e6*(b*u - fast*(1 + y^2)); der(y) = fast - a*y;";
+    assert_work_on(body, &even(20.0, 30), &[("a", 0.5), ("b", 1.0)], (4, 58));
+}
+
+#[test]
+fn of_chaos_from_a_far_guess() {
+    let body = "parameter Real s(min = 0) = 10, r(min = 0) = 28, b(min = 0) = 2.667;
+        output Real y(start = -5); Real x(start = -7), z(start = 20);
+        equation der(y) = s*(x - y); der(x) = y*(r - z) - x; der(z) = x*y - b*z;";
+    assert_work_on(body, &even(10.0, 400), &[("s", 3.0), ("r", 60.0), ("b", 1.0)], (77, 2148));
+}
