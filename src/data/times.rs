@@ -180,7 +180,8 @@ impl<'a> Times<'a> {
             let off_grid = |steps: f64, slack: f64| {
                 self.numbers.values.iter().any(|time| (time * steps - (time * steps).round()).abs() > slack)
             };
-            let in_days = || *name == Some(TimeName::Date) || (off_grid(1e3, 0.01) && !off_grid(1440.0, 0.01));
+            let on_clock = || [1440.0, 86_400.0].into_iter().any(|steps| !off_grid(steps, 0.01));
+            let in_days = || *name == Some(TimeName::Date) || (off_grid(1e3, 0.01) && on_clock());
             let serial = all_in(30_000.0..60_000.0) && in_days();
             let (what, unit) = match unix {
                 _ if self.settings.time_unit.is_some() => return Ok(Conversion::NONE),

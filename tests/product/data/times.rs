@@ -36,6 +36,7 @@ fn dates_in_disguise_are_not_taken_for_seconds() {
     assert_times("time", &["1718000002000"], "time.unit = 'ms'", &[1718000002.0]);
     assert_refused(file("Timestamp", &["45412.9375"]), "y", "", &["count of days"]);
     assert_refused(file("time", &["45412.9375", "45412.93819"]), "y", "", &["count of days"]);
+    assert_refused(file("time", &["46095.9166666667", "46095.9168402778"]), "y", "", &["count of days"]);
     assert_times("time", &["45412.25", "45412.5"], "", &[45412.25, 45412.5]);
     assert_times("Date", &["20240430", "20240501"], "", &[0.0, 86_400.0]);
     assert_times("time", &["20240430235930", "20240501000000"], "", &[0.0, 30.0]);
