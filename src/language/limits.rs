@@ -17,7 +17,7 @@ pub const MOST_DIMENSIONS: usize = 16;
 /// Operations left after loops are unrolled and functions inlined. The graph's table would double just above this.
 pub const MOST_OPERATIONS: usize = 1_800_000;
 /// The work of flattening, where evaluating one name or operator counts 1.
-pub const MOST_WORK: usize = 14_000_000;
+pub const MOST_WORK: usize = 10_000_000;
 /// What each byte of text and each equation adds to that, so that only a blow-up meets the limit.
 pub const WORK_PER_BYTE: usize = 4;
 pub const WORK_PER_EQUATION: usize = 100;
