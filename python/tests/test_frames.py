@@ -49,7 +49,9 @@ def test_dates_are_read_and_shown_in_the_frames_zone(start: str | datetime) -> N
     dates = (DATES - timedelta(hours=1)).tz_convert("Europe/Berlin")
     fit = greyfit.fit(COOLING, pandas.DataFrame({"T": T}, index=dates), estimate="tau", from_=start)
     assert fit.epoch == "2024-10-27T01:58:00+02:00"
-    assert fit.to_pandas()["date"].tolist() == dates[12:].tz_convert("UTC").tolist() == fit.to_polars()["date"].to_list()
+    assert (
+        fit.to_pandas()["date"].tolist() == dates[12:].tz_convert("UTC").tolist() == fit.to_polars()["date"].to_list()
+    )
 
 
 @pytest.mark.parametrize(
