@@ -97,6 +97,8 @@ pub struct Readings {
     pub rms: f64,
     /// Whether they are noise about a constant, which leaves a model nothing to explain.
     pub steady: bool,
+    /// Whether they go below zero by no more than their noise.
+    positive: bool,
     /// The group that shares its variance, and what its residuals are multiplied by there.
     pub group: usize,
     pub weight: f64,
@@ -235,7 +237,16 @@ impl<'a> Context<'a> {
         let unknown = &self.problem.unknowns[unknown];
         let Target::State(state) = unknown.target else { return None };
         let readings = &self.problem.experiments[unknown.experiment.unwrap_or(0)].measured[self.measured_by[state]?];
-        readings.iter().find(|reading| !reading.is_nan()).map(|reading| reading.clamp(unknown.min, unknown.max))
+        let first = *readings.iter().find(|reading| !reading.is_nan())?;
+        let doubtful = first < 0.0 && unknown.guess >= 0.0 && self.seems_positive(state);
+        Some(if doubtful { unknown.guess.min(-first) } else { first }.clamp(unknown.min, unknown.max))
+    }
+
+    /// Whether an unknown of the model is declared not negative, or is measured and only noise takes it below zero.
+    /// Roots and the poles of saturating rates lie just there.
+    pub fn seems_positive(&self, unknown: usize) -> bool {
+        let output = self.measured_by.get(unknown).copied().flatten();
+        self.system().quantity(unknown).min >= 0.0 || output.is_some_and(|output| self.readings[output].positive)
     }
 
     pub fn guesses(&self) -> Vec<f64> {
@@ -255,5 +266,9 @@ fn summarise(problem: &Problem, output: usize) -> Readings {
     let rms = Some(deviation.hypot(mean)).filter(|&rms| rms > 0.0).unwrap_or(1.0);
     let spread = if deviation > 1e-10 * rms { deviation } else { rms };
     let steady = !problem.model.states.is_empty() && count >= 50.0 && lagged.abs() <= 3.0 / count.sqrt() * squares;
-    Readings { count, spread, rms, steady, group: 0, weight: 1.0 }
+    let mut changes: Vec<f64> = values().zip(values().skip(1)).map(|(a, b)| (a - b).abs()).take(1000).collect();
+    changes.sort_unstable_by(f64::total_cmp);
+    let noise = changes.get(changes.len() / 2).map_or(0.0, |median| median.min(0.2 * spread));
+    let positive = values().all(|y| y >= -4.0 * noise);
+    Readings { count, spread, rms, steady, positive, group: 0, weight: 1.0 }
 }

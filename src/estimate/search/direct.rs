@@ -2,6 +2,7 @@
 
 use super::Iterate;
 use super::coordinates::Coordinates;
+use super::curvature::Curvature;
 use super::level::Level;
 use super::shooting::{Request, Shooter, Shot};
 use crate::integrate::{Cause, Failure, Trajectory};
@@ -96,7 +97,7 @@ pub fn descend(
     let (mut radius, mut rejections, mut rebased) = (goal.radius, 0, false);
     // Near a minimum a valley may be straight in the plain unknowns (a sum) or in their logarithms (a product).
     // Steps change from one to the other whenever they disappoint.
-    let mut straight = true;
+    let (mut straight, mut curvature) = (true, Curvature::default());
     let (mut objectives, mut last_promise) = (vec![shot.score.objective], f64::INFINITY);
     loop {
         coordinates.adapt(&shot.values, &shot.triangle);
@@ -132,7 +133,12 @@ pub fn descend(
         }
         let near = full.promise < NEAR * cost;
         let plain: Vec<bool> = full.pinned.iter().map(|&pinned| near && (straight || pinned)).collect();
-        let (step, trial) = coordinates.step(&shot.values, &shot.triangle, (radius, 0.0), &plain);
+        if !near || rejections >= 3 {
+            curvature.forget();
+        }
+        let curved = curvature.added_to(&shot.triangle);
+        let (step, trial) =
+            coordinates.step(&shot.values, curved.as_ref().unwrap_or(&shot.triangle), (radius, 0.0), &plain);
         let follow = step.length < FOLLOWING_STEP || (near && coordinates.reach(&shot.values, &trial) < FOLLOWING_STEP);
         let work = shot.trajectories.iter().map(|trajectory| trajectory.work).max().unwrap_or(0);
         let budget = Some(3000 + 10 * work);
@@ -159,6 +165,9 @@ pub fn descend(
                     radius = step.length / 2.0;
                 } else if ratio > 0.75 {
                     radius = radius.max(2.0 * step.length).min(LARGEST_RADIUS);
+                }
+                if near && step.promise > noise {
+                    curvature.learn(&shot, &new);
                 }
                 path.push(Iterate { values: trial, sse: new.score.sse() });
                 shooter.recycle(std::mem::replace(&mut shot, new));

@@ -6,6 +6,7 @@
 
 mod context;
 mod coordinates;
+mod curvature;
 mod direct;
 mod driver;
 mod evaluation;

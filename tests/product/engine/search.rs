@@ -58,6 +58,19 @@ fn a_long_chaotic_record_is_fitted_whole() {
     }
 }
 
+/// The readings lead the second state, so its lag would best be 0, and the two rates all but stand in for each other.
+#[test]
+fn a_narrow_valley_with_large_residuals_is_followed_to_its_end() {
+    let times = even(6.0, 12);
+    let y = noisy(&at(&times, |t| (t + 0.05) * (-t - 0.05).exp()), 0.02);
+    let body = "parameter Real a(min = 0) = 1.3, b(min = 0) = 0.7, fast(min = 0) = 5;
+        Real x(start = 1, fixed = true), z(start = 0, fixed = true); output Real y(start = 0, fixed = true);
+        equation der(x) = -a*x; der(z) = x - b*z; der(y) = fast*(z - y);";
+    let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate a,b,fast");
+    assert_estimates(&fit, &[("a", 1.0), ("b", 1.0)], 0.3);
+    assert!(value(&fit, "fast") > 50.0 && fit["iterations"].as_u64().unwrap() < 60, "{fit}");
+}
+
 #[test]
 fn a_guess_that_blows_up_is_left_behind() {
     let times = even(4.0, 40);

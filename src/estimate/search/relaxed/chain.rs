@@ -152,8 +152,8 @@ impl Chain {
         let (layout, first) = (context.system().layout, self.start(context, tools, values)?);
         let (size, states, width, equations) = (layout.unknowns, layout.states, Self::width(tools), tools.equations);
         nodes[..states].copy_from_slice(&first.values[..states]);
-        // A state that the model declares not negative is kept so: noise would take it under a root.
-        for unknown in (0..size).filter(|&unknown| context.system().quantity(unknown).min >= 0.0) {
+
+        for unknown in (0..size).filter(|&unknown| context.seems_positive(unknown)) {
             nodes.iter_mut().skip(unknown).step_by(size).for_each(|value| *value = value.abs());
         }
         let mut results = vec![0.0; self.points.len() * width];
