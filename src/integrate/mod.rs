@@ -5,7 +5,6 @@
 //! accurate and free of switches (`march`), and slides on. That iteration is quasilinearization, and its factors
 //! give the sensitivities of the discrete solution.
 
-mod drift;
 mod drive;
 mod failure;
 mod function;

@@ -408,12 +408,19 @@ impl<'s> Window<'s> {
 
     /// Each step's error estimate: the model's disagreement with the polynomial's slope at the step's start,
     /// filtered by the step's own matrix so that it is bounded for fast modes. `rates` are those at `start`.
-    pub fn errors(&mut self, start: &[f64], rates: &[f64]) -> Pack {
-        with_stages!(self.estimate(start, rates))
+    /// Steps that could not be longer anyway need no filter, if their errors are `negligible` without it.
+    pub fn errors(&mut self, start: &[f64], rates: &[f64], negligible: f64) -> Pack {
+        with_stages!(self.estimate(start, rates, negligible))
     }
 
     #[inline(always)]
-    fn estimate<V: Simd, const S: usize>(&mut self, v: Vector<V>, start: &[f64], rates: &[f64]) -> Pack {
+    fn estimate<V: Simd, const S: usize>(
+        &mut self,
+        v: Vector<V>,
+        start: &[f64],
+        rates: &[f64],
+        negligible: f64,
+    ) -> Pack {
         let Some(factors) = &self.factors else { return Pack::ZERO };
         let (dynamics, states) = (&self.system.dynamics, self.system.layout.states);
         for (rate, &value) in self.rates.iter_mut().zip(&dynamics.values) {
@@ -430,6 +437,7 @@ impl<'s> Window<'s> {
         }
         let solution = self.solution.as_chunks_mut::<S>().0;
         solution[states..].fill([Pack::ZERO; S]);
+        let mut largest = Pack::ZERO;
         for (state, (right, values)) in solution[..states].iter_mut().zip(self.values.as_chunks::<S>().0).enumerate() {
             let mut rate = self.rates[state].shifted(rates[state]);
             if let [.., before, after] = self.machine.register(dynamics.values[state])[S - 1..] {
@@ -442,6 +450,11 @@ impl<'s> Window<'s> {
             }
             *right = [v.mul(Pack::splat(DEFECT_WEIGHT), defect); S];
             right[S - 1] = v.mul(last_weight, defect);
+            // Adding zero times the defect keeps a NaN, which a maximum may drop.
+            largest = v.mul_add(defect, Pack::ZERO, v.max(v.mul(v.abs(right[0]), self.inverse_scales[state]), largest));
+        }
+        if self.steps.iter().all(|step| step.bounded) && largest.0.iter().all(|&error| error < negligible) {
+            return largest;
         }
         factors.solve(v, solution);
         let (mut norm, mut poison) = (Pack::ZERO, Pack::ZERO);

@@ -1,15 +1,16 @@
 //! The integration itself: which steps of the window to keep, and what to do about the first that cannot be kept.
 
 mod crossing;
+mod guessing;
 mod recovery;
 
-use super::drift::Drift;
 use super::plan::{Planner, Step};
 use super::point::Point;
 use super::scales::Scale;
 use super::window::Window;
 use super::{Cause, Checkpoint, Failure, Readout, Run, Sink, System, Trajectory};
 use crate::kernel::LANES;
+use guessing::Habit;
 
 /// A step of the guide is kept up to this multiple of the error limit, so that small moves leave the mesh alone.
 const FOLLOWING_SLACK: f64 = 4.0;
@@ -55,7 +56,10 @@ struct March<'a, 's, 'r> {
     sink: Sink<'a>,
     planner: Planner,
     scales: Vec<Scale>,
-    drifts: Vec<Drift>,
+    habits: Vec<Habit>,
+    /// Each unknown's slope in the last step that was kept, and the time from which guesses were last tilted by it.
+    slopes: Vec<f64>,
+    tilted: f64,
     /// The last step that was kept.
     last: Step,
     /// Iterations that the first step has had as the first, and its failures so far.
@@ -125,7 +129,9 @@ impl<'s> Integrator<'s> {
             sink,
             planner: Planner::new(),
             scales,
-            drifts: vec![Drift::default(); if run.guide.is_some() { system.layout.unknowns } else { 0 }],
+            habits: vec![Habit::default(); system.layout.unknowns],
+            slopes: vec![0.0; system.layout.unknowns],
+            tilted: time,
             last: Step { start: time, end: time, interval: first, next_row: first + 1, reads: true, ..Step::default() },
             tries: 0,
             failures: 0,
@@ -173,38 +179,6 @@ impl March<'_, '_, '_> {
         if self.readout.flush(run.drive, self.sink) { Ok(()) } else { Err(Cause::Declined) }
     }
 
-    /// Plans steps until the window is full. Returns whether it has any.
-    fn fill(&mut self) -> bool {
-        let lanes = if self.is_live() { 1 } else { LANES };
-        let window = &mut *self.window;
-        let (first, guide) = (window.steps.len(), self.run.guide.filter(|_| self.guided));
-        let mut all_guided = self.dropped.steps() == 0;
-        while window.steps.len() < lanes {
-            let lane = window.steps.len();
-            let Some(step) = self.planner.next(self.system, self.run, window.steps.last().unwrap_or(&self.last)) else {
-                break;
-            };
-            let mut guess =
-                |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
-            if !(self.dropped.steps() > 0 && guess(self.dropped, 0)
-                || guide.is_some_and(|g| guess(g.trajectory, step.cursor)))
-            {
-                window.guess_rest(lane, self.point.values());
-                all_guided = false;
-            }
-            window.steps.push(step);
-        }
-        let step = window.steps.get(first).filter(|_| all_guided);
-        if let Some(starts) = guide.zip(step).and_then(|(guide, step)| guide.trajectory.start_of(step, step.cursor)) {
-            let unknowns = window.values.chunks_exact_mut(window.stages).zip(self.point.values());
-            for ((drift, guided), (stages, &kept)) in self.drifts.iter_mut().zip(starts).zip(unknowns) {
-                let own = if first == 0 { kept } else { stages[stages.len() - 1].0[first - 1] };
-                drift.follow(own - guided, stages, first);
-            }
-        }
-        !window.steps.is_empty()
-    }
-
     fn iterate(&mut self) -> Result<(), Cause> {
         let accuracy = self.run.accuracy;
         let solvable = self.window.linearise(self.run, self.point.values());
@@ -226,7 +200,7 @@ impl March<'_, '_, '_> {
             self.window.steps.truncate(sound);
             return Ok(());
         }
-        let mut errors = self.window.errors(self.point.values(), &self.point.rates).0;
+        let mut errors = self.window.errors(self.point.values(), &self.point.rates, 0.25 * accuracy.error).0;
         let limit = accuracy.error * if self.planner.following { FOLLOWING_SLACK } else { 1.0 };
         errors.iter_mut().for_each(|error| *error /= limit);
         let (kept, next) = self.review(converged, &errors);
@@ -298,9 +272,11 @@ impl March<'_, '_, '_> {
             }
         }
         let lane = count - 1;
-        for (unknown, (value, scale)) in self.point.values_mut().iter_mut().zip(&mut self.scales).enumerate() {
-            *value = window.end_value(unknown, lane);
-            window.values[(unknown + 1) * window.stages - 1].0[..count].iter().for_each(|&value| scale.cover(value));
+        let unknowns = self.point.values_mut().iter_mut().zip(&mut self.scales).zip(&mut self.slopes);
+        for (((value, scale), slope), stages) in unknowns.zip(window.values.chunks_exact(window.stages)) {
+            let ends = &stages[stages.len() - 1].0[..count];
+            (*value, *slope) = (ends[lane], guessing::slope(stages, lane, window.steps[lane].length()));
+            ends.iter().for_each(|&value| scale.cover(value));
         }
         // A slope that has died away would otherwise end among the subnormal numbers, which are very slow.
         for (kept, slopes) in self.point.slopes.iter_mut().zip(window.end_slopes(lane)) {
