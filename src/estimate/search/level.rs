@@ -3,7 +3,7 @@
 use crate::integrate::Accuracy;
 
 /// A fit searches at one of the first two, and then climbs until a level no longer moves the estimates.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     /// For rows that come faster than the model moves: two stages, at half the cost of three.
     Lean,

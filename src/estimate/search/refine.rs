@@ -144,16 +144,21 @@ impl Climb<'_> {
         }
         // More stages on the same steps are an independent check. The finer levels need steps of their own.
         let from = Some((&trajectories[..], level <= Level::Fine));
-        let shot = match series {
-            true => {
-                let request = Request { level, from, ceiling: None, budget: None, series };
-                // A coarse guide can lead Newton's method to a false root of a stiff step.
-                let alone =
-                    Request { level: if level < Level::Fine { Level::Fine } else { level }, from: None, ..request };
-                self.shooter.shoot(values, request).or_else(|_| self.shooter.shoot(values, alone))?
-            }
+        let request = Request { level, from, ceiling: None, budget: None, series };
+        // The check of a lean search is seldom followed by another run, and for that the same guide will do.
+        let keeps_guide = level == Level::LeanCheck;
+        if keeps_guide {
+            self.shooter.keep_none();
+        }
+        // A coarse guide can lead Newton's method to a false root of a stiff step.
+        let alone = Request { level: level.max(Level::Fine), from: None, ..request };
+        let mut shot = match series {
+            true => self.shooter.shoot(values, request).or_else(|_| self.shooter.shoot(values, alone))?,
             false => direct::start(&mut self.shooter, values, level == Level::Lean, (trajectories, None))?,
         };
+        if keeps_guide && shot.level == level {
+            std::mem::swap(&mut shot.trajectories, trajectories);
+        }
         *trajectories = Vec::new();
         if path.last().is_none_or(|last| last.values != *values) {
             path.push(Iterate { values: values.clone(), sse: shot.score.sse() });

@@ -131,6 +131,11 @@ impl<'a> Shooter<'a> {
         self.windows() as f64 * self.context.system().effort() + rows
     }
 
+    /// Makes the next shot keep no trajectories.
+    pub fn keep_none(&mut self) {
+        self.spare = vec![Trajectory::unkept(); self.context.settings.len()];
+    }
+
     /// Keeps a shot's memory for the next.
     pub fn recycle(&mut self, shot: Shot) {
         self.spare = shot.trajectories;
