@@ -1,7 +1,7 @@
 //! `greyfit track`: a record at once or a stream row by row, with or without a state file.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Seek, StdoutLock, Write};
+use std::io::{self, BufWriter, Read, Seek, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -70,7 +70,6 @@ fn read_state(path: &Path) -> Result<Option<SavedState>> {
 /// A file on the command line comes first, then anything that is piped in, then the study's data.
 fn source(task: &Task, study: &Study) -> Result<(Box<dyn Read + Send>, String)> {
     let path = study.keys.data.first().map(|data| data.source.name()).filter(|&path| path != "-");
-    let is_piped = || !io::stdin().is_terminal() && io::stdin().lock().fill_buf().is_ok_and(|bytes| !bytes.is_empty());
     let Some(path) = path.filter(|_| task.names_data() || !is_piped()) else {
         return Ok((Box::new(io::stdin()), "standard input".into()));
     };
@@ -83,6 +82,21 @@ fn source(task: &Task, study: &Study) -> Result<(Box<dyn Read + Send>, String)> 
     let file = File::open(path).map_err(|cause| Error::input(format!("cannot read `{name}`: {cause}")))?;
     let grows = file.metadata().is_ok_and(|found| found.is_file());
     Ok((if grows { Box::new(Growing(file)) } else { Box::new(file) }, name))
+}
+
+/// A scheduler gives a job the null device, which is no more a source of rows than a terminal is.
+#[cfg(unix)]
+fn is_piped() -> bool {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::FileTypeExt;
+    let found = io::stdin().as_fd().try_clone_to_owned().and_then(|input| File::from(input).metadata());
+    found.is_ok_and(|found| !found.file_type().is_char_device())
+}
+
+#[cfg(not(unix))]
+fn is_piped() -> bool {
+    use std::io::{BufRead, IsTerminal};
+    !io::stdin().is_terminal() && io::stdin().lock().fill_buf().is_ok_and(|bytes| !bytes.is_empty())
 }
 
 /// A file that has no end: a read there waits for more.

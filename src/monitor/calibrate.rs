@@ -6,14 +6,20 @@
 
 use super::runner::{Leg, Runner, width};
 use super::statistics::noise;
-use crate::base::{Progress, Result};
+use crate::base::number::count;
+use crate::base::{Error, Place, Progress, Result};
+use crate::data::Record;
 use crate::estimate::{self, Binding, Fit, Method, Noise, Problem, Request, Search, Target};
 use crate::graph::Expr;
 use crate::integrate::{Accuracy, Columns, Start, System};
 
+/// A baseline is refused below the first number of rows, and said to be short below the second.
+const FEWEST_ROWS: usize = 40;
+const AMPLE_ROWS: usize = 300;
 /// Most often one step for each row.
 const ROUGH: Accuracy = Accuracy { error: 0.3, ..Accuracy::LADDER[0] };
-const LEVELS: [Accuracy; 4] = [ROUGH, Accuracy::LADDER[0], Accuracy::LADDER[1], Accuracy::SIMULATION];
+const LEVELS: [Accuracy; 5] =
+    [Accuracy { stages: 2, ..ROUGH }, ROUGH, Accuracy::LADDER[0], Accuracy::LADDER[1], Accuracy::SIMULATION];
 /// Levels are compared over this many rows, and must agree to this share of the noise in root mean square.
 const TRIAL_ROWS: usize = 400;
 const AGREEMENT: f64 = 0.05;
@@ -45,6 +51,18 @@ impl Values {
     }
 }
 
+/// Refuses a baseline that has far too few `rows` with measurements, and gives a warning for one that has few.
+pub fn judge_length(record: &Record, rows: usize) -> Result<Option<String>> {
+    let has = format!("it has {} with measurements", count(rows, "row"));
+    if rows < FEWEST_ROWS {
+        let error = Error::input(format!("the `baseline` is too short: {has}, and needs {FEWEST_ROWS}"));
+        return Err(error
+            .at(Place::File(record.name.clone(), None))
+            .hint("give it the whole stretch that was healthy"));
+    }
+    Ok((rows < AMPLE_ROWS).then(|| format!("the baseline is short: {has}, too few to know the plant's usual scatter")))
+}
+
 /// The measured variables of a problem.
 pub fn outputs(problem: &Problem) -> Vec<Expr> {
     problem.outputs.iter().map(|output| problem.model.variables[output.variable].value).collect()
@@ -65,7 +83,7 @@ pub fn calibrate(baseline: &mut Binding, search: Search, progress: &Progress) ->
 
 fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Option<Fit>> {
     let problem = &mut baseline.problem;
-    let noises: Vec<f64> = problem.experiments[0].measured.iter().map(|own| noise(own.iter().copied())).collect();
+    let noises = noises(problem);
     let guesses: Vec<f64> = problem.unknowns.iter().map(|unknown| unknown.guess).collect();
     problem.accuracy = coarsest(problem, &guesses, &noises, AGREEMENT);
     if guesses.is_empty() {
@@ -75,19 +93,12 @@ fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Op
     for (output, &noise) in problem.outputs.iter_mut().zip(&noises).filter(|(_, noise)| noise.is_normal()) {
         output.noise = if output.noise == Noise::Own { Noise::Known(noise) } else { output.noise };
     }
-    let is_enough = |fit: &Fit| {
-        let is_near = |(value, &guess): (&f64, &f64)| guess == 0.0 || (value / guess).ln().abs() < NEAR_GUESS.ln();
-        let most = if fit.values.iter().zip(&guesses).all(is_near) { NEAR_NOISE } else { 0.0 };
-        let mut outputs = fit.outputs.iter().zip(&noises);
-        fit.converged
-            && outputs.all(|(output, noise)| output.explained > Some(NEARLY_ALL) || output.rmse < most * noise)
-    };
     let request = |method| Request { search: Search { method, ..search }, ..Request::default() };
     let mut near = baseline.clone();
     let descent = (search.method == Method::Auto && !search.thorough)
         .then(|| estimate::fit(&mut near, request(Method::Local), progress).ok())
         .flatten();
-    let fit = match descent.filter(is_enough) {
+    let fit = match descent.filter(|fit| is_enough(&near.problem, fit, &guesses)) {
         Some(fit) => {
             *baseline = near;
             fit
@@ -99,13 +110,26 @@ fn fit(baseline: &mut Binding, search: Search, progress: &Progress) -> Result<Op
     // An output that moves fast looks noisier than it is, and the guesses may have been kinder to the integrator.
     let noises: Vec<f64> = noises.iter().zip(&fit.outputs).map(|(noise, output)| noise.min(output.rmse)).collect();
     let (used, needed) = (baseline.problem.accuracy, coarsest(&baseline.problem, &fit.values, &noises, AGREEMENT));
-    if used.is_none_or(|used| needed.is_some_and(|needed| needed.error >= used.error)) {
-        baseline.problem.accuracy = needed;
+    baseline.problem.accuracy = needed;
+    let level = |accuracy| LEVELS.iter().take_while(|&&level| Some(level) != accuracy).count();
+    if level(needed) <= level(used) {
         return Ok(Some(fit));
     }
-    baseline.problem.accuracy = needed;
     baseline.problem.unknowns.iter_mut().zip(&fit.values).for_each(|(unknown, &value)| unknown.guess = value);
     estimate::fit(baseline, request(Method::Local), progress).map(Some)
+}
+
+/// The white noise on each output's readings.
+fn noises(problem: &Problem) -> Vec<f64> {
+    problem.experiments[0].measured.iter().map(|own| noise(own.iter().copied())).collect()
+}
+
+/// Whether one descent from `guesses` has left so little that a wider search is not worth its time.
+pub fn is_enough(problem: &Problem, fit: &Fit, guesses: &[f64]) -> bool {
+    let is_near = |(value, &guess): (&f64, &f64)| guess == 0.0 || (value / guess).ln().abs() < NEAR_GUESS.ln();
+    let most = if fit.values.iter().zip(guesses).all(is_near) { NEAR_NOISE } else { 0.0 };
+    let mut outputs = fit.outputs.iter().zip(noises(problem));
+    fit.converged && outputs.all(|(output, noise)| output.explained > Some(NEARLY_ALL) || output.rmse < most * noise)
 }
 
 /// The accuracy for a fit near the problem's guesses that has no allowance for errors. Were the integrator's all of one

@@ -9,6 +9,10 @@ use crate::language::Quantity;
 
 /// A spike stands this many standard deviations off both its neighbours.
 const SPIKE: f64 = 7.0;
+/// A reading this many units of load from the baseline's mean is wild.
+const WILD: f64 = 100.0;
+/// No plant is wild for only this many rows.
+const FEW: usize = 3;
 
 /// Where a sensor's readings are in a problem.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,21 +63,44 @@ impl Sensor {
         if unit > 0.0 { (reading - self.mean) / unit } else { 0.0 }
     }
 
-    /// Blanks the lone spikes among the `active` rows, and counts them. A pulse in an input without noise is meant.
+    /// Outside this range, a reading that stands alone or repeats itself is a code such as −9999. A plant that really
+    /// goes there shows its noise. An exact 0 is no code, and nor is anything in a column without noise.
+    pub fn tame(&self) -> [f64; 2] {
+        let reach = WILD * allowance::unit_of_load(&self.quantity, self.mean, self.spread);
+        if self.noise > 0.0 { [self.mean - reach, self.mean + reach] } else { [f64::NEG_INFINITY, f64::INFINITY] }
+    }
+
+    /// Blanks the codes and the lone spikes among the `active` rows, and counts them. A pulse in an input without
+    /// noise is meant.
     fn remove_spikes(&self, values: &mut [f64], active: &[usize]) -> usize {
-        let read: Vec<usize> = active.iter().copied().filter(|&row| !values[row].is_nan()).collect();
+        let mut read: Vec<usize> = active.iter().copied().filter(|&row| !values[row].is_nan()).collect();
+        let tame = self.tame();
+        let is_code = |run: &&[usize]| {
+            is_wild(values[run[0]], tame) && (run.len() <= FEW || run.iter().all(|&row| values[row] == values[run[0]]))
+        };
+        let runs = read.chunk_by(|&a, &b| is_wild(values[a], tame) == is_wild(values[b], tame));
+        let codes: Vec<usize> = runs.filter(is_code).flatten().copied().collect();
+        codes.iter().for_each(|&row| values[row] = f64::NAN);
+        read.retain(|&row| !values[row].is_nan());
         let is_spike = |rows: &&[usize]| {
-            let [before, value, after] = [0, 1, 2].map(|k| values[rows[k]]);
-            let least = (SPIKE * self.noise_at(before)).max((after - before).abs());
-            (value - before).min(value - after) > least || (before - value).min(after - value) > least
+            let readings = [0, 1, 2].map(|k| values[rows[k]]);
+            self.noise > 0.0 && is_spike(readings, SPIKE * self.noise_at(readings[0]))
         };
         let spikes: Vec<usize> = read.windows(3).filter(is_spike).map(|rows| rows[1]).collect();
-        if self.noise == 0.0 {
-            return 0;
-        }
         spikes.iter().for_each(|&row| values[row] = f64::NAN);
-        spikes.len()
+        codes.len() + spikes.len()
     }
+}
+
+/// Whether a reading lies outside the range of [`Sensor::tame`].
+pub fn is_wild(reading: f64, [low, high]: [f64; 2]) -> bool {
+    reading != 0.0 && (reading < low || reading > high)
+}
+
+/// Whether the middle reading stands off both others by more than `least`, and by more than they differ.
+pub fn is_spike([before, value, after]: [f64; 3], least: f64) -> bool {
+    let least = least.max((after - before).abs());
+    (value - before).min(value - after) > least || (before - value).min(after - value) > least
 }
 
 /// The rows of a problem's one experiment in which some measurement counts.
@@ -82,7 +109,7 @@ pub fn active(problem: &Problem) -> Vec<usize> {
     (0..experiment.drive.times.len()).filter(|&row| experiment.measured.iter().any(|y| !y[row].is_nan())).collect()
 }
 
-/// Blanks every sensor's lone spikes among the `active` rows, and lists them as left out.
+/// Blanks every sensor's codes and lone spikes among the `active` rows, and lists them as left out.
 pub fn remove_spikes(record: &mut Record, sensors: &[Sensor], active: &[usize]) {
     let mut found = Vec::new();
     for column in &mut record.columns {

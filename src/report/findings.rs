@@ -1,6 +1,7 @@
 //! A diagnosis in an engineer's words, for the terminal and the page alike.
 
 use super::summary::{self, listed};
+use super::tracks::BAND;
 use crate::base::number::{count, trimmed};
 use crate::monitor::diagnose::{Cost, Fault, Forecast, Kind, Shape, Trend, Unexplained};
 use crate::study::Diagnosed;
@@ -46,14 +47,8 @@ pub(super) fn when(diagnosed: &Diagnosed, time: f64) -> String {
     match origin.clock.as_ref().and_then(|clock| clock.date(time).filter(|_| clock.unit * grain >= 10.0)) {
         Some(date) => date.strftime("%Y-%m-%d %H:%M").to_string(),
         None if origin.clock.is_some() => summary::time(origin, time),
-        None => {
-            let digits = (time.abs() / grain).log10().ceil().clamp(1.0, 16.0) as usize;
-            format!(
-                "{} {}",
-                if origin.timed { "time" } else { "row" },
-                trimmed(time + f64::from(!origin.timed), digits)
-            )
-        }
+        None if !origin.timed => format!("row {}", time.round() + 1.0),
+        None => format!("time {}", trimmed(time, (time.abs() / grain).log10().ceil().clamp(1.0, 16.0) as usize)),
     }
 }
 
@@ -61,7 +56,8 @@ pub(super) fn when(diagnosed: &Diagnosed, time: f64) -> String {
 pub(super) fn fault(diagnosed: &Diagnosed, fault: &Fault) -> String {
     let Fault { name, unit, .. } = fault;
     let (since, size) = (when(diagnosed, fault.onset), fault.size.unwrap_or(0.0));
-    let by = format!("{} ± {}", amount(size.abs(), unit.as_deref()), trimmed(1.96 * fault.std_error.unwrap_or(0.0), 1));
+    let half_width: f64 = trimmed(BAND * fault.std_error.unwrap_or(0.0), 1).parse().unwrap_or(f64::NAN);
+    let by = format!("{} ± {}", amount(size.abs(), unit.as_deref()), amount(half_width, unit.as_deref()));
     let share = fault.relative_size.map(|share| format!("{}%", trimmed(100.0 * share.abs(), 2)));
     let (way, side) = if size > 0.0 { ("up", "high") } else { ("down", "low") };
     let mut text = match (fault.kind, fault.shape) {

@@ -1,12 +1,13 @@
 //! Results as JSON, as `docs/json.md` describes them. A number that is not finite becomes `null`.
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::summary;
 use crate::estimate::{Bound, Estimate, ExperimentFit, Noise, Origin, OutputFit, Standing, Trace, Validation};
 use crate::language::{self, Initial, Parameter, Quantity, Role};
 use crate::monitor::diagnose::{Fault, Forecast};
-use crate::monitor::track::Course;
+use crate::monitor::track::{Course, Track};
 use crate::study::{Checked, CheckedFile, Diagnosed, FORMAT, Fitted, Setup, Simulated, Tracked, Update};
 
 /// The members that every document starts with, then those of `body`.
@@ -120,19 +121,35 @@ pub fn diagnosis(Diagnosed { setup, diagnosis: found }: &Diagnosed) -> String {
     format!("{:#}\n", document(setup, merged(body, origin(&found.origin))))
 }
 
-/// On one line, since it may be long.
+/// On one line, since it may be long. Its lists are written straight out: as a [`Value`] they take nine times the memory.
 pub fn track(tracked: &Tracked) -> String {
-    let course = |own: &Course| {
-        let Course { baseline, unit, value, std_error, memory, .. } = own;
-        json!({ "baseline": baseline, "unit": unit, "value": value, "std_error": std_error, "memory": memory.last() })
-    };
-    let body = json!({
-        "warnings": tracked.warnings,
-        "baseline": tracked.baseline,
-        "times": tracked.track.times,
-        "parameters": by_name(tracked.track.parameters.iter().map(|own| (&own.name, course(own)))),
-    });
-    format!("{}\n", document(&tracked.setup, merged(body, origin(&tracked.origin))))
+    #[derive(Serialize)]
+    struct Lists<'a> {
+        baseline: Option<f64>,
+        unit: &'a Option<String>,
+        value: &'a [f64],
+        std_error: &'a [f64],
+        memory: Option<&'a f64>,
+    }
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        head: Value,
+        times: &'a [f64],
+        #[serde(serialize_with = "named")]
+        parameters: &'a [Course],
+    }
+    fn named<S: Serializer>(courses: &[Course], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(courses.iter().map(
+            |Course { name, baseline, unit, value, std_error, memory, .. }| {
+                (name, Lists { baseline: *baseline, unit, value, std_error, memory: memory.last() })
+            },
+        ))
+    }
+    let body = merged(json!({ "warnings": tracked.warnings, "baseline": tracked.baseline }), origin(&tracked.origin));
+    let Track { times, parameters } = &tracked.track;
+    let whole = Whole { head: document(&tracked.setup, body), times, parameters };
+    serde_json::to_string(&whole).expect("every key is text") + "\n"
 }
 
 /// One row of a stream, without a line end.

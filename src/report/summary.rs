@@ -195,9 +195,12 @@ pub fn time(origin: &Origin, time: f64) -> String {
 
 /// A length of time, in the unit that suits it if the model's is known.
 pub fn length(setup: &Setup, origin: &Origin, time: f64) -> String {
+    if !origin.timed {
+        return count(time.round() as usize, "row");
+    }
     let in_seconds = (setup.time_unit() == Some("s")).then_some(1.0);
     let Some(seconds) = origin.clock.as_ref().map(|clock| clock.unit).or(in_seconds).map(|unit| unit * time) else {
-        return format!("{} {}", trimmed(time, 3), setup.time_unit().unwrap_or("")).trim_end().into();
+        return format!("{} {}", trimmed(time, 3), setup.time_unit().unwrap_or("time units"));
     };
     let units = [(86400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((1.0, "s"));

@@ -43,7 +43,11 @@ pub(super) fn headline(tracked: &Tracked) -> String {
 }
 
 fn when(tracked: &Tracked, time: f64) -> String {
-    format!("{}{}", if tracked.origin.clock.is_some() { "" } else { "time " }, summary::time(&tracked.origin, time))
+    match (&tracked.origin.clock, tracked.origin.timed) {
+        (Some(_), _) => summary::time(&tracked.origin, time),
+        (None, true) => format!("time {}", summary::time(&tracked.origin, time)),
+        (None, false) => format!("row {}", time + 1.0),
+    }
 }
 
 pub(super) fn latest(tracked: &Tracked) -> Table {
@@ -91,7 +95,7 @@ pub(super) fn method(tracked: &Tracked) -> String {
     let memory = if tracked.setup.study.keys.memory.is_some() { "as given" } else { "chosen from the data" };
     let of = tracked.baseline.map_or("", |_| " for the change since then");
     let caveat =
-        tracked.baseline.map_or("", |_| " A faulty sensor can move a track too: `greyfit diagnose` names the cause.");
+        tracked.baseline.map_or("", |_| " A faulty sensor can move a track too, and a diagnosis tells the two apart.");
     format!(
         "{}Bands are 95%{of}, and the memory is {memory}.{caveat}",
         tracked.baseline.map(calibrated).unwrap_or_default()

@@ -1,8 +1,9 @@
 //! Tracking rows as they arrive.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::mem::replace;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::keys::Scope;
@@ -46,8 +47,14 @@ pub trait Follower {
     fn rest(&mut self, state: &dyn Fn() -> Result<String>) -> Result<bool>;
 }
 
-/// A row. The first comes with the columns and the clock.
-type Arrival = Result<(Sample, Option<Record>)>;
+/// What the reader hands over.
+enum Arrival {
+    /// The columns and the clock, before the first row.
+    Form(Box<Record>),
+    Row(Sample),
+    /// What it has left out.
+    Note(String),
+}
 
 impl Study {
     /// Tracks the delimited text in `source` until it ends, in bounded memory. It goes on from `saved`, if given.
@@ -64,29 +71,34 @@ impl Study {
         let contents = saved.map(|saved| saved.read(&setup)).transpose()?;
         let resume = contents.as_ref().and_then(|own| Some((own.clock.clone(), own.tracker.last()?)));
         let rows = setup.listen(source, name.into(), resume)?;
-        let Some((first, Some(record))) = wait(&rows, progress)? else { return Ok(()) };
+        let Some(Arrival::Form(record)) = wait(&rows, progress)? else { return Ok(()) };
         saved.zip(contents.as_ref()).map_or(Ok(()), |(saved, contents)| saved.admits(contents, &record))?;
         let own = self.keys.data.first().map(|data| data.own.clone()).unwrap_or_default();
-        let (run, (from, to)) = setup.stream_run(&own, record.clone())?;
+        let (run, (from, to)) = setup.stream_run(&own, Record::clone(&record))?;
         let plan = setup.plan(run)?.0;
         let mut tracker = Tracker::new(&plan, state::resume(saved, contents, &plan)?);
         let text = |state: &State| needs_times(&record).map(|()| state::write(&setup, &plan, &record, state));
 
-        let (mut next, mut rested) = (Ok(Some(first)), Instant::now());
-        let mut remarks = Remarks { name, seen: Some(0), late: false, calibrated: !tracker.state().is_opening() };
+        let (mut next, mut rested) = (wait(&rows, progress), Instant::now());
+        let mut remarks = Remarks { name, seen: Some(0), late: false, said: BTreeSet::new() };
         let outcome = loop {
-            let Sample { line, time, values } = match next {
-                Ok(Some(sample)) if sample.time <= to => sample,
-                end => break end.map(drop),
-            };
-            if time >= from && !remarks.skips(tracker.state().has_seen(time), follower) {
-                // A row that fails may be half taken, so the state stays as it was last stored.
-                let taken = tracker.offer(time, line, &values, progress).map_err(|error| self.keys.locate(error))?;
-                remarks.on_row(line, taken, tracker.state(), follower);
-                let (clock, parameters) = (record.clock.as_ref(), plan.tracked().zip(tracker.points()).collect());
-                if !follower.update(&Update { line, time, clock, status: taken.0, parameters })? {
-                    return Ok(());
+            match next {
+                Ok(Some(Arrival::Row(Sample { time, .. }))) if time > to => break Ok(()),
+                Ok(Some(Arrival::Row(Sample { line, time, values }))) if time >= from => {
+                    if !remarks.skips(tracker.state().has_seen(time), follower) {
+                        // A row that fails may be half taken, so the state stays as it was last stored.
+                        let taken = tracker.offer(time, line, &values, progress).map_err(|e| self.keys.locate(e))?;
+                        remarks.on_row(line, taken, &tracker, follower);
+                        let (clock, parameters) =
+                            (record.clock.as_ref(), plan.tracked().zip(tracker.points()).collect());
+                        if !follower.update(&Update { line, time, clock, status: taken.0, parameters })? {
+                            return Ok(());
+                        }
+                    }
                 }
+                Ok(Some(Arrival::Note(note))) => follower.warn(&format!("{name}: left out {note}")),
+                Ok(Some(_)) => {}
+                end => break end.map(drop),
             }
             let waiting = rows.try_recv().ok();
             if waiting.is_none() || rested.elapsed() > REST_EVERY {
@@ -96,9 +108,12 @@ impl Study {
                 rested = Instant::now();
             }
             let arrival = waiting.map_or_else(|| wait(&rows, progress), |arrival| arrival.map(Some));
-            next = progress.report("following", None).and(arrival).map(|arrival| arrival.map(|(sample, _)| sample));
+            next = progress.report("following", None).and(arrival);
         };
         remarks.skips(false, follower);
+        if outcome.is_ok() && tracker.points().iter().all(|point| point.value.is_nan()) {
+            follower.warn(&format!("{name}: the rows ended before the first fit, so there are no estimates yet"));
+        }
         follower.rest(&|| text(tracker.state()))?;
         outcome.map_err(|error| self.keys.locate(error))
     }
@@ -110,7 +125,7 @@ struct Remarks<'a> {
     /// The rows that a saved state had seen, until the first new one.
     seen: Option<usize>,
     late: bool,
-    calibrated: bool,
+    said: BTreeSet<String>,
 }
 
 impl Remarks<'_> {
@@ -127,7 +142,7 @@ impl Remarks<'_> {
         self.seen.is_some()
     }
 
-    fn on_row(&mut self, line: u32, (status, dropped): (Status, bool), state: &State, follower: &mut dyn Follower) {
+    fn on_row(&mut self, line: u32, (status, dropped): (Status, bool), tracker: &Tracker, follower: &mut dyn Follower) {
         let mut at_line = |message: &str| follower.warn(&format!("{}:{line}: {message}", self.name));
         if dropped {
             at_line("an earlier row was far ahead of this one in time, and is ignored");
@@ -137,20 +152,42 @@ impl Remarks<'_> {
             let what = if status == Status::Late { "late" } else { "repeated" };
             at_line(&format!("this row is {what}; rows are ignored until a newer one comes"));
         }
-        if !state.is_opening() && !replace(&mut self.calibrated, true) {
-            state.warnings().iter().for_each(|warning| follower.warn(warning));
+        if !tracker.state().is_opening() {
+            let news = tracker.warnings().into_iter().filter(|warning| self.said.insert(warning.clone()));
+            news.for_each(|warning| follower.warn(&warning));
         }
     }
 }
 
 /// The next row, or `None` at the end.
-fn wait(rows: &Receiver<Arrival>, progress: &Progress) -> Result<Option<(Sample, Option<Record>)>> {
+fn wait(rows: &Receiver<Result<Arrival>>, progress: &Progress) -> Result<Option<Arrival>> {
     loop {
         match rows.recv_timeout(LISTEN_EVERY) {
             Ok(arrival) => return arrival.map(Some),
             Err(RecvTimeoutError::Disconnected) => return Ok(None),
             Err(RecvTimeoutError::Timeout) => progress.report("following", None)?,
         }
+    }
+}
+
+/// Sends on what a stream reads, until it ends or nobody listens. What it leaves out is told where lines are skipped,
+/// and at the end.
+fn relay(mut stream: Stream, sender: &SyncSender<Result<Arrival>>) -> Option<()> {
+    let (mut line, mut told) = (None, Vec::new());
+    loop {
+        let sample = stream.next();
+        let (own, ends) = (sample.as_ref().and_then(|sample| Some(sample.as_ref().ok()?.line)), sample.is_none());
+        if line.is_none() && own.is_some() {
+            sender.send(Ok(Arrival::Form(stream.record().into()))).ok()?;
+        }
+        if line.is_some_and(|line: u32| ends || own > Some(line.saturating_add(1))) {
+            let earlier = replace(&mut told, stream.record().left_out);
+            for note in told.iter().filter(|note| !earlier.contains(note)) {
+                sender.send(Ok(Arrival::Note(note.clone()))).ok()?;
+            }
+        }
+        sender.send(sample?.map(Arrival::Row)).ok()?;
+        line = Some(own?);
     }
 }
 
@@ -161,7 +198,7 @@ impl Setup {
         source: impl Read + Send + 'static,
         name: String,
         resume: Option<(Option<Clock>, f64)>,
-    ) -> Result<Receiver<Arrival>> {
+    ) -> Result<Receiver<Result<Arrival>>> {
         let keys = &self.study.keys;
         let wanted = self.wanted(keys.data.first().map_or(&[], |data| &data.own.set))?;
         let (settings, needs_time) = (keys.reading.clone(), !self.model.states.is_empty());
@@ -172,13 +209,7 @@ impl Setup {
                 Err(error) => return drop(sender.send(Err(error))),
             };
             resume.into_iter().for_each(|(clock, last)| stream.resume(clock, last));
-            let mut first = true;
-            while let Some(sample) = stream.next() {
-                let (failed, record) = (sample.is_err(), std::mem::take(&mut first).then(|| stream.record()));
-                if sender.send(sample.map(|sample| (sample, record))).is_err() || failed {
-                    break;
-                }
-            }
+            relay(stream, &sender);
         };
         let started = std::thread::Builder::new().spawn(read);
         started.map_err(|cause| Error::computation(format!("cannot start a thread to read the rows: {cause}")))?;

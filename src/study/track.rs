@@ -75,10 +75,11 @@ impl Study {
         let state = tracker.state();
         origin.left_out.extend(state.left_out().iter().cloned().chain(left_out(&record, &statuses)));
         let mut warnings = doubts(&track, &statuses);
+        warnings.extend(stale(&record, &statuses));
         if !resumable && baseline.is_some_and(|(_, to)| to >= origin.span.1) {
             warnings.push("the data end within the baseline, so there is nothing to track yet".into());
         }
-        warnings.extend_from_slice(state.warnings());
+        warnings.extend(tracker.warnings());
         let state = resumable.then(|| state::write(&setup, &plan, &record, state));
         Ok(Tracked { setup, origin, track, baseline, warnings, state })
     }
@@ -159,7 +160,7 @@ fn left_out(record: &Record, statuses: &[Status]) -> impl Iterator<Item = String
     let reasons = [
         (Status::Early, "before the baseline"),
         (Status::Spike, "with a reading that is grossly off"),
-        (Status::Gap, "in or after a long gap in an input"),
+        (Status::Gap, "where an input is missing, or just after"),
         (Status::Stopped, "in or just after a shutdown"),
         (Status::Unsolved, "where the model cannot be solved"),
     ];
@@ -193,4 +194,16 @@ fn doubts(track: &Track, statuses: &[Status]) -> Vec<String> {
     (frequent.map(|(status, what)| format!("{what} in {:.0}% of the rows", 100.0 * share(status))))
         .chain(open.map(|course| format!("the data do not determine `{}`", course.name)))
         .collect()
+}
+
+/// Says so if the last estimates rest on rows that are long past.
+fn stale(record: &Record, statuses: &[Status]) -> Option<String> {
+    /// Of the rows.
+    const SHARE: f64 = 0.05;
+    let is_lost = |status| matches!(status, Status::Gap | Status::Stopped | Status::Unmeasured | Status::Unsolved);
+    let last = statuses.iter().rposition(|&status| status == Status::Used)?;
+    let lost = statuses[last..].iter().filter(|&&status| is_lost(status)).count();
+    let when = || format!("{}{}", if record.clock.is_some() { "" } else { "time " }, record.show(record.times[last]));
+    (lost as f64 > SHARE * statuses.len() as f64)
+        .then(|| format!("no row after {} can be used, so the last estimates are from then", when()))
 }

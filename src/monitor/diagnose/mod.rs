@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use result::{Cost, Diagnosis, Fault, Forecast, History, Kind, Residual, Shape, Trend, Unexplained};
 
-use self::blocks::{Averages, Course};
+use self::blocks::{Averages, Block, Course};
 use self::candidates::Candidates;
 use self::causes::{CAUSE, Causes, LEAD};
 use self::findings::Findings;
@@ -32,7 +32,7 @@ use self::healthy::{Healthy, Scatter};
 use self::plant::{Pass, Plant};
 use self::prepare::{Prepared, prepare};
 use crate::base::{ErrorKind, Progress, Result};
-use crate::estimate::{Run, Search, Settings};
+use crate::estimate::{Origin, Run, Search, Settings};
 use crate::language::Model;
 
 /// The model is run about at most this many fault histories.
@@ -75,6 +75,7 @@ pub fn diagnose(
         format!("the baseline is not steady: it changes as if `{name}` did, so choose one that ends before that")
     }));
     warnings.extend(judge_coverage(plant, &before, baseline));
+    warnings.extend(judge_end(&blocks, baseline, &origin));
     let onsets = if unsteady.is_some() { 1 } else { baseline }..blocks.len();
 
     let mut about = Course::default();
@@ -172,6 +173,16 @@ fn study_baseline(healthy: &Healthy, averages: &Averages, causes: &Causes) -> (S
         }
     }
     (healthy.fit(averages, &residuals), None)
+}
+
+/// Says so if the last measurements that count are well before the record's end, so that its "now" is then.
+fn judge_end(blocks: &[Block], baseline: usize, origin: &Origin) -> Option<String> {
+    /// As a share of the baseline.
+    const STALE: f64 = 0.05;
+    let (last, length) = (blocks[blocks.len() - 1].end, blocks[baseline - 1].end - blocks[0].start);
+    let when = origin.clock.as_ref().map_or_else(|| format!("time {last}"), |clock| clock.show(last));
+    (origin.span.1 - last > STALE * length)
+        .then(|| format!("no measurement after {when} can be used, so this is how things stood then"))
 }
 
 /// Says so if the baseline has nothing after it, or has not seen the load of most of what follows.

@@ -7,17 +7,14 @@ use super::plant::Plant;
 use super::result::Fault;
 use super::{Question, stuck};
 use crate::base::number::count;
-use crate::base::{Error, Place, Progress, Result};
+use crate::base::{Error, Progress, Result};
 use crate::data::{Moment, Record};
 use crate::estimate::{Binding, Fit, Origin, Run, Settings, Target, bind};
 use crate::graph::Symbol;
 use crate::language::Model;
-use crate::monitor::calibrate::calibrate;
+use crate::monitor::calibrate::{calibrate, judge_length};
 use crate::monitor::sensors::{self, Channel, Sensor, active};
 
-/// A baseline is refused below the first number of rows, and said to be short below the second.
-const FEWEST_ROWS: usize = 40;
-const AMPLE_ROWS: usize = 300;
 /// The work grows with the square of the parameters times the inputs.
 const MOST_PAIRS: usize = 200;
 /// This share of a block is left out on each side of a shutdown, where a plant does what no model describes.
@@ -124,17 +121,6 @@ fn start_at_baseline(record: &mut Record, (start, end): (f64, f64)) -> Result<us
     record.left_out.truncate(notes);
     record.left_out.extend((before > 0).then(|| format!("{} before the baseline", count(before, "row"))));
     Ok(record.times.partition_point(|&time| time <= end))
-}
-
-fn judge_length(record: &Record, rows: usize) -> Result<Option<String>> {
-    let has = format!("it has {} with measurements", count(rows, "row"));
-    if rows < FEWEST_ROWS {
-        let error = Error::input(format!("the `baseline` is too short: {has}, and needs {FEWEST_ROWS}"));
-        return Err(error
-            .at(Place::File(record.name.clone(), None))
-            .hint("give it the whole stretch that was healthy"));
-    }
-    Ok((rows < AMPLE_ROWS).then(|| format!("the baseline is short: {has}, too few to know the plant's usual scatter")))
 }
 
 fn check(binding: &Binding, sensors: &[Sensor], healthy: usize) -> Result<()> {

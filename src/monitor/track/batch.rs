@@ -224,6 +224,12 @@ impl Batch {
         self.distance[0] > 0.5 * self.step.len() as f64
     }
 
+    /// And whether that matters against the standard errors that correlated residuals leave.
+    pub fn has_moved_clearly(&self) -> bool {
+        let widening = self.widening.iter().copied().reduce(f64::min).unwrap_or(1.0).max(1.0);
+        self.distance[0] > 0.5 * self.step.len() as f64 * widening * widening
+    }
+
     /// Makes the estimate the reference without the old rows, which keep the slopes that they had.
     pub fn recentre(&mut self, plan: &Plan) {
         let (count, mut step) = (self.step.len(), self.step.clone());

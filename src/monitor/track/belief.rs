@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::Numbers;
 use super::unknowns::Terms;
-use crate::monitor::vectors::{add_scaled, dot};
+use crate::monitor::vectors::{add_scaled, dot, inverse};
+
+/// No quantity in any unit is this large.
+pub const ABSURD: f64 = 1e60;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Belief {
@@ -39,6 +42,16 @@ impl Forecast {
     pub fn variance(&self, reading: usize) -> f64 {
         self.covariance[(reading, reading)]
     }
+
+    /// The chi-square that is left if the readings may move freely in these directions.
+    pub fn left(&self, directions: &[Vec<f64>]) -> f64 {
+        let Some(factors) = self.covariance.clone().cholesky() else { return f64::NAN };
+        let free = DMatrix::from_fn(self.innovations.len(), directions.len(), |r, k| directions[k][r]);
+        let weighted = factors.solve(&self.innovations);
+        let (pulls, gram) = (free.tr_mul(&weighted), free.tr_mul(&factors.solve(&free)));
+        let Some(inverse) = inverse(gram.as_slice(), directions.len(), 1e-9) else { return f64::NAN };
+        weighted.dot(&self.innovations) - pulls.dot(&(DMatrix::from_vec(gram.nrows(), gram.nrows(), inverse) * &pulls))
+    }
 }
 
 fn sum(terms: &Terms, values: &[f64]) -> f64 {
@@ -60,6 +73,12 @@ impl Belief {
     /// The mean and the variance of one unknown.
     pub fn of(&self, place: usize) -> (f64, f64) {
         (self.mean[place], self.row(place)[place])
+    }
+
+    pub fn is_sane(&self) -> bool {
+        (0..self.mean.len())
+            .map(|place| self.of(place))
+            .all(|(mean, variance)| mean.abs() < ABSURD && variance < ABSURD * ABSURD)
     }
 
     pub fn mean_of(&self, terms: &Terms) -> f64 {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::feed::{Instant, Row};
 use super::numbers::Numbers;
+use crate::monitor::sensors::is_spike;
 use crate::monitor::statistics::{ordinary, quantile};
 
 /// A baseline is cut into about this many blocks, and a given memory into at least this many.
@@ -88,8 +89,9 @@ impl Queue {
     fn bridge_spike(&mut self, next: &Instant) {
         let Some(last) = self.rows.len().checked_sub(1) else { return };
         let Some(previous) = self.previous(last) else { return };
-        let returns = |&i: &usize| (next.inputs[i] - previous.inputs[i]).abs() <= self.steps[i];
-        let spikes = self.jumping(previous, &self.rows[last].at).filter(returns);
+        let readings = |i: usize| [previous, &self.rows[last].at, next].map(|at| at.inputs[i]);
+        let spikes =
+            self.jumping(previous, &self.rows[last].at).filter(|&i| is_spike(readings(i), 0.5 * self.steps[i]));
         for (i, value) in spikes.map(|i| (i, previous.inputs[i].midpoint(next.inputs[i]))).collect::<Vec<_>>() {
             (self.rows[last].at.inputs[i], self.rows[last].mended) = (value, true);
         }

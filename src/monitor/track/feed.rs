@@ -9,6 +9,7 @@ use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Start};
 use crate::kernel::flat;
 use crate::language::Quantity;
 use crate::monitor::runner::{Leg, Runner};
+use crate::monitor::sensors::{Sensor, is_wild};
 use crate::monitor::statistics::{LONG_GAP, spacing};
 
 /// An input with fewer readings than this is a schedule, and has no gaps.
@@ -69,6 +70,9 @@ pub struct Feed {
     /// For each input, the time of its last reading and the longest time for which that may stand.
     read: Numbers,
     patience: Numbers,
+    /// For each column: the ends of the range outside which a reading may be a code, and its last reading if that was.
+    tame: Numbers,
+    wild: Numbers,
     /// The rows that are still to pass after a shutdown.
     restarting: usize,
 }
@@ -85,10 +89,28 @@ impl Feed {
             if read.len() < FEWEST_READINGS { f64::INFINITY } else { LONG_GAP * spacing(&read) }
         };
         let patience = plan.inputs.iter().map(patience).collect();
-        Self { read: Numbers::filled(last.inputs.len(), last.time), last, patience, restarting: 0 }
+        let tame = |name: &str| {
+            let sensor = opening.sensors.iter().find(|sensor| sensor.quantity.name == name);
+            sensor.map_or([f64::NEG_INFINITY, f64::INFINITY], Sensor::tame)
+        };
+        let (tame, wild) = (plan.columns().flat_map(tame).collect(), plan.columns().map(|_| f64::NAN).collect());
+        Self { read: Numbers::filled(last.inputs.len(), last.time), last, patience, tame, wild, restarting: 0 }
+    }
+
+    /// The readings, with NaN for a wild one unless it follows another that differs from it.
+    fn without_codes(&mut self, values: &[f64]) -> Vec<f64> {
+        let screen = |((&value, &tame), last): ((&f64, &[f64; 2]), &mut f64)| {
+            let (wild, before) = (is_wild(value, tame), *last);
+            if !value.is_nan() {
+                *last = if wild { value } else { f64::NAN };
+            }
+            if wild && (before.is_nan() || before == value) { f64::NAN } else { value }
+        };
+        values.iter().zip(self.tame.as_chunks().0).zip(self.wild.iter_mut()).map(screen).collect()
     }
 
     pub fn take(&mut self, plan: &Plan, time: f64, values: &[f64]) -> Row {
+        let values = self.without_codes(values);
         let mut blind = false;
         for (i, column) in plan.inputs.iter().enumerate() {
             let Some(column) = *column else { continue };

@@ -6,9 +6,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::belief::{Belief, Reading};
+use super::belief::{ABSURD, Belief, Forecast, Reading};
 use super::block::{Block, Mean, Queue};
 use super::feed::{Feed, Instant, Row, starts, step};
+use super::jump::{self, Jump};
 use super::memory::Memory;
 use super::noise::Noise;
 use super::numbers::Numbers;
@@ -29,6 +30,11 @@ use crate::monitor::vectors::{dot, inverse};
 /// A mean of several has no spikes in it, so it takes one fewer.
 const GROSS: f64 = 5.0;
 const LASTING: u32 = 3;
+/// Bands widen from the first of these misfits on, and from the second that is said.
+const ORDINARY_MISFIT: f64 = 1.5;
+const GRAVE_MISFIT: f64 = 5.0;
+/// A sensor is blamed only for a jump that comes this many blocks after the last.
+const CALM_BLOCKS: u32 = 20;
 /// A chosen memory is at most this share of the baseline.
 const LONGEST_MEMORY: f64 = 0.1;
 /// The noise is judged from about this many of the latest readings.
@@ -50,6 +56,8 @@ pub struct Filter {
     at: Option<Instant>,
     values: Numbers,
     first_time: f64,
+    /// The blocks since the last jump.
+    calm: u32,
     /// Whether the tracked parameters are free to change yet.
     released: bool,
     /// How far off each state may be after a gap.
@@ -73,6 +81,8 @@ struct Sensor {
     readings: f64,
     /// How many of its means in a row were grossly off.
     gross: u32,
+    /// When its readings first jumped as no tracked parameter would make them.
+    jumped: Option<f64>,
 }
 
 /// What the observer gave for a block: by row, expression, and value or slope.
@@ -117,6 +127,8 @@ impl Filter {
         if let Some(block) = filter.queue.close() {
             filter.advance(plan, runner, &block);
         }
+        // The first rows are no more sure of a change than any later ones will be.
+        filter.belief.add(filter.unknowns.changes, &filter.memory.drift(0.5 * filter.memory.lengths[0]));
         filter.released = true;
         Ok(filter)
     }
@@ -172,6 +184,7 @@ impl Filter {
             at: None,
             values: opening.start.clone(),
             first_time: times[0],
+            calm: 0,
             released: false,
             ranges: states.iter().map(|&(mean, sd)| allowance::lost_state(mean, sd)).collect(),
             imprints: Numbers::filled(plan.tracked.len() * states.len(), 0.0),
@@ -187,9 +200,20 @@ impl Filter {
         let row = self.feed.take(plan, time, values);
         let own = if row.blind { Status::Gap } else { Status::Waiting };
         let blocks = self.queue.push(row);
-        let mut statuses: Vec<Status> = blocks.iter().flat_map(|block| self.advance(plan, runner, block)).collect();
+        let mut statuses: Vec<Status> = blocks.iter().flat_map(|block| self.try_block(plan, runner, block)).collect();
         statuses.extend((self.queue.waiting() > 0).then_some(own));
         statuses
+    }
+
+    /// Takes a block, unless its numbers are so absurd that they would spoil all that has been learnt.
+    fn try_block(&mut self, plan: &Plan, runner: &mut Runner, block: &Block) -> Vec<Status> {
+        let before = self.clone();
+        let statuses = self.advance(plan, runner, block);
+        if self.belief.is_sane() && self.values.iter().all(|value| value.abs() < ABSURD) {
+            return statuses;
+        }
+        *self = before;
+        vec![Status::Unsolved; block.rows.len()]
     }
 
     /// Says what became of each row.
@@ -331,7 +355,7 @@ impl Filter {
     fn correct(&mut self, plan: &Plan, readings: Vec<Reading>, terms: &[Terms]) -> Status {
         let count = self.outputs.len();
         let mut forecast = self.belief.forecast(&readings, terms, &self.noise.white);
-        let (present, mut lasting, mut kept) = (readings.len(), 0.0, Vec::new());
+        let (present, mut lasting, mut kept) = (readings.len(), false, Vec::new());
         for (r, reading) in readings.into_iter().enumerate() {
             let (sensor, surprise) =
                 (&mut self.outputs[reading.output], reading.innovation / forecast.variance(r).sqrt());
@@ -339,21 +363,21 @@ impl Filter {
             if sensor.gross == 0 {
                 sensor.listen(surprise);
             } else if sensor.gross >= if self.queue.size > 1 { LASTING - 1 } else { LASTING } {
-                lasting += surprise * surprise;
+                lasting = true;
             } else {
                 continue;
             }
             kept.push(reading);
         }
-        let has_jumped = lasting > 0.0 && self.released && !self.memory.given;
-        if has_jumped {
-            let jumps = (self.unknowns.changes..).zip(self.memory.jump(lasting));
-            jumps.for_each(|(place, variance)| self.belief.doubt(place, variance));
-        }
         if kept.is_empty() {
             return if present > 0 { Status::Spike } else { Status::Unmeasured };
         }
-        if has_jumped || kept.len() < present {
+        if kept.len() < present {
+            forecast = self.belief.forecast(&kept, terms, &self.noise.white);
+        }
+        self.calm = self.calm.saturating_add(1);
+        if lasting && self.released {
+            self.allow_jump(plan, &forecast, &kept);
             forecast = self.belief.forecast(&kept, terms, &self.noise.white);
         }
 
@@ -376,6 +400,45 @@ impl Filter {
         if kept.len() < present { Status::Spike } else { Status::Used }
     }
 
+    /// Puts in doubt whatever explains readings that have stayed grossly off. A given memory is never shortened.
+    fn allow_jump(&mut self, plan: &Plan, forecast: &Forecast, readings: &[Reading]) {
+        let columns: Vec<usize> = plan.tracked.iter().map(|k| self.unknowns.states + k).collect();
+        // Amid another disturbance, the direction of one block's surprise says little.
+        let is_calm = std::mem::take(&mut self.calm) >= CALM_BLOCKS && self.misfit() < 2.0 * ORDINARY_MISFIT;
+        let may_blame = |output: usize| is_calm || self.outputs[output].jumped.is_some();
+        match jump::explain(forecast, readings, &columns, may_blame) {
+            Jump::Sensor(r) => {
+                let Reading { output, innovation, .. } = readings[r];
+                let Some(place) = self.unknowns.offset(output) else { return };
+                self.belief.doubt(place, innovation * innovation);
+                self.outputs[output].jumped = self.outputs[output].jumped.or(self.at.as_ref().map(|at| at.time));
+            }
+            Jump::Parameters(_) if self.memory.given => {}
+            Jump::Parameters(tracked) => {
+                let variances = self.memory.jump(forecast.left(&[]));
+                tracked.into_iter().for_each(|t| self.belief.doubt(self.unknowns.changes + t, variances[t]));
+            }
+        }
+    }
+
+    /// The largest wander, in its standard deviations. What no tracked parameter explains ends up there.
+    fn misfit(&self) -> f64 {
+        (self.unknowns.wanders..self.unknowns.allowances).map(|place| self.belief.of(place).0.abs()).fold(0.0, f64::max)
+    }
+
+    /// Why the tracks may not be believed as things stand.
+    pub fn doubts(&self, plan: &Plan) -> Vec<String> {
+        let jumped = self.outputs.iter().zip(&plan.outputs).filter_map(|(sensor, &(variable, _))| {
+            let (name, when) = (&plan.model.variables[variable].quantity.name, plan.show(sensor.jumped?));
+            Some(format!(
+                "`{name}` jumped at about {when} as no tracked parameter makes it, so that is put down to its sensor"
+            ))
+        });
+        let misfit = "the readings differ from the model as no tracked parameter makes them, so the bands are wide: \
+                      `greyfit diagnose` can name a faulty sensor";
+        jumped.chain((self.misfit() > GRAVE_MISFIT).then(|| misfit.into())).collect()
+    }
+
     /// How one of the free parameters differs from its calibration. A baseline fixes the constant part by definition.
     fn change(&self, plan: &Plan, k: usize) -> Terms {
         let constant = plan.goal.baseline.is_none().then_some(self.unknowns.states + k);
@@ -393,6 +456,8 @@ impl Filter {
     }
 
     pub fn points(&self, plan: &Plan) -> Vec<Point> {
+        // An error that shows this much where no parameter can follow it may be as large where one does.
+        let widening = (self.misfit() / ORDINARY_MISFIT).max(1.0);
         let point = |(t, &k): (usize, &usize)| {
             let (change, quantity) = (self.change(plan, k), plan.quantity(k));
             let (mean, variance) = (self.belief.mean_of(&change), self.belief.variance_of(&change).max(0.0));
@@ -400,7 +465,7 @@ impl Filter {
             let signature = if plan.goal.baseline.is_some() { SIGNATURE * mean } else { 0.0 };
             Point {
                 value: (self.calibrated[plan.free[k]] + mean).clamp(quantity.min, quantity.max),
-                std_error: variance.sqrt().hypot(signature),
+                std_error: (widening * variance.sqrt()).hypot(signature),
                 memory: self.memory.lengths[t],
             }
         };
@@ -418,7 +483,16 @@ impl Sensor {
             _ => f64::NAN,
         };
         let noise = statistics::noise(residuals.iter().copied());
-        let sensor = Self { noise, usual_count, value: None, surprise: 0.0, loudness: 1.0, readings: 50.0, gross: 0 };
+        let sensor = Self {
+            noise,
+            usual_count,
+            value: None,
+            surprise: 0.0,
+            loudness: 1.0,
+            readings: 50.0,
+            gross: 0,
+            jumped: None,
+        };
         (sensor, residuals.chunks(size).map(mean).collect())
     }
 

@@ -10,6 +10,8 @@ mod belief;
 mod block;
 mod feed;
 mod filter;
+mod fits;
+mod jump;
 mod memory;
 mod noise;
 mod numbers;
@@ -23,19 +25,13 @@ pub use self::plan::{Goal, Plan};
 use self::batch::Batch;
 use self::filter::Filter;
 use self::numbers::Numbers;
-use self::plan::{Earlier, Opening, size};
-use crate::base::{Error, ErrorKind, Progress, Result};
-use crate::estimate::Method;
+use crate::base::{Error, Progress, Result};
+use crate::data::Record;
+use crate::language::Quantity;
 use crate::monitor::runner::Runner;
-use crate::monitor::statistics;
 
 /// Beyond this many rows, old ones are no longer stored to be fitted again.
 const MOST_STORED_ROWS: usize = 20_000;
-/// Without a baseline, forgetting starts once there are this many rows and every parameter is known to this share of
-/// its size, or else after the larger number of rows.
-const OPENING_ROWS: (usize, usize) = (60, 1000);
-const OPENING_PRECISION: f64 = 0.1;
-
 /// A row of a stream is in doubt if it is this many times further from the last than rows have been on average.
 const LEAP: f64 = 100.0;
 
@@ -153,11 +149,6 @@ impl State {
         self.baseline.is_none()
     }
 
-    /// The verdict of the first fit.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
     /// What the first fit left out.
     pub fn left_out(&self) -> &[String] {
         &self.left_out
@@ -235,6 +226,14 @@ impl<'p> Tracker<'p> {
         if *own < time { self.push(*own, *line as u32, values, progress).map(|_| true) } else { Ok(false) }
     }
 
+    /// The verdict of the first fit, and what speaks against the tracks now.
+    pub fn warnings(&self) -> Vec<String> {
+        match &self.state.estimator {
+            Some(Estimator::Filter(filter)) => [self.state.warnings.clone(), filter.doubts(self.plan)].concat(),
+            _ => self.state.warnings.clone(),
+        }
+    }
+
     /// The tracked parameters after the last row.
     pub fn points(&self) -> Vec<Point> {
         match &self.state.estimator {
@@ -245,13 +244,8 @@ impl<'p> Tracker<'p> {
     }
 
     /// Takes the rows of a record. If it is `whole`, no more will come, so what there is has to give an estimate.
-    pub fn take(
-        &mut self,
-        record: &crate::data::Record,
-        whole: bool,
-        progress: &Progress,
-    ) -> Result<(Track, Vec<Status>)> {
-        let course = |quantity: &crate::language::Quantity| Course {
+    pub fn take(&mut self, record: &Record, whole: bool, progress: &Progress) -> Result<(Track, Vec<Status>)> {
+        let course = |quantity: &Quantity| Course {
             name: quantity.name.clone(),
             description: quantity.description.clone(),
             unit: quantity.unit.clone(),
@@ -284,7 +278,7 @@ impl<'p> Tracker<'p> {
         if whole && self.pass(f64::INFINITY, progress)? {
             fill(&mut track, &self.points(), &record.times);
         } else if let Some(last) = self.state.last.filter(|_| whole && self.state.estimator.is_none()) {
-            self.refit(progress)?;
+            self.refit(true, progress)?;
             track.push(last, &self.points());
         }
         if whole && track.times.is_empty() {
@@ -294,145 +288,6 @@ impl<'p> Tracker<'p> {
             course.baseline = Some(value);
         }
         Ok((track, statuses))
-    }
-
-    /// Calibrates if the baseline ends before `time` and that is still to do. It says whether it did.
-    fn pass(&mut self, time: f64, progress: &Progress) -> Result<bool> {
-        let plan = self.plan;
-        if plan.goal.baseline.is_none_or(|(_, to)| time <= to) || self.state.estimator.is_some() {
-            return Ok(false);
-        }
-        if self.state.rows == 0 {
-            return Err(
-                Error::input("the `baseline` holds no rows of the data").hint("`greyfit check` shows their span")
-            );
-        }
-        let stored = &self.state.stored;
-        let opening = plan.calibrate(stored, progress)?;
-        if let Some(failure) = opening.failure() {
-            return Err(Error::computation(format!("the fit of the baseline did not converge: {failure}")));
-        }
-        self.state.estimator = Some(if plan.goal.memory == Some(f64::INFINITY) {
-            let noise = |output| statistics::noise(opening.measured(plan, output).iter().copied());
-            let noises = (0..plan.outputs.len()).map(noise).collect();
-            let earlier = Earlier { parameters: opening.parameters.clone(), start: opening.start.clone(), noises };
-            let tracked =
-                plan.open(stored, plan.names(plan.tracked.clone()), Some(&earlier), Method::Local, progress)?;
-            Estimator::Batch(Batch::new(plan, &mut self.runner, &tracked, stored)?.into())
-        } else {
-            let filter = Filter::new(plan, &mut self.runner, &opening, stored, progress)?;
-            self.state.stored = Numbers::default();
-            Estimator::Filter(filter.into())
-        });
-        (self.state.fitted, self.state.searched) = (self.state.rows, self.state.rows);
-        self.note(&opening, true);
-        Ok(true)
-    }
-
-    /// Fits the stored rows again if that is due. The shares of new rows that it waits for keep the work in all fits
-    /// to a multiple of that in the last.
-    fn keep_up(&mut self, progress: &Progress) -> Result<()> {
-        let State { rows, fitted, estimator, .. } = &mut self.state;
-        let grown = |share: f64| *rows as f64 > (1.0 + share) * *fitted as f64;
-        let due = match estimator {
-            Some(Estimator::Batch(batch)) => {
-                let unknown = || batch.points(self.plan).iter().any(|point| point.value.is_nan());
-                let soon = if *rows < OPENING_ROWS.1 { 0.02 } else { 0.1 };
-                let due = grown(0.3) || (grown(0.1) && unknown()) || (grown(soon) && batch.has_moved());
-                if batch.has_moved() && (*rows > MOST_STORED_ROWS || !due) {
-                    batch.recentre(self.plan);
-                }
-                due && *rows <= MOST_STORED_ROWS
-            }
-            _ if *rows > MOST_STORED_ROWS => return Err(self.stuck()),
-            _ => grown(0.1) && *rows > self.plan.free.len() + 2,
-        };
-        if due { self.refit(progress) } else { Ok(()) }
-    }
-
-    /// Fits the stored rows. A fit that fails leaves the estimator as it is, since more rows may mend that.
-    fn refit(&mut self, progress: &Progress) -> Result<()> {
-        self.state.fitted = self.state.rows;
-        match self.try_refit(progress) {
-            Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
-            outcome => self.obstacle = outcome.err(),
-        }
-        Ok(())
-    }
-
-    fn try_refit(&mut self, progress: &Progress) -> Result<()> {
-        let (plan, state) = (self.plan, &mut self.state);
-        let earlier = match &state.estimator {
-            Some(Estimator::Batch(batch)) => Some(batch.earlier()),
-            _ => None,
-        };
-        let guesses = earlier.as_ref();
-        // A short stretch may favour a minimum that a longer one rules out.
-        let widely = guesses.is_none() || state.rows >= 2 * state.searched;
-        state.searched = if widely { state.rows } else { state.searched };
-        let names = match plan.goal.baseline {
-            Some(_) => plan.names(plan.tracked.clone()),
-            None => plan.names(0..plan.free.len()),
-        };
-        let fit = |guesses, method| plan.open(&state.stored, names.clone(), guesses, method, progress);
-        let likelihood = |opening: &Opening| match &opening.fit {
-            Some(fit) if fit.converged => fit.log_likelihood.unwrap_or(f64::INFINITY),
-            _ => f64::NEG_INFINITY,
-        };
-        let near =
-            guesses.and_then(|guesses| fit(Some(guesses), Method::Local).ok()).filter(|own| own.failure().is_none());
-        let opening = match near {
-            Some(near) if widely && plan.goal.baseline.is_none() => {
-                fit(None, Method::Auto).ok().filter(|far| likelihood(far) > likelihood(&near) + 1e-3).unwrap_or(near)
-            }
-            Some(near) => near,
-            None => fit(guesses.filter(|_| plan.goal.baseline.is_some()), Method::Auto)?,
-        };
-        if let Some(failure) = opening.failure() {
-            return Err(Error::computation(format!("the fit of the first rows did not converge: {failure}")));
-        }
-        let batch = Batch::new(plan, &mut self.runner, &opening, &state.stored)?;
-        let points = batch.points(plan);
-        if points.iter().all(|point| point.value.is_nan()) {
-            return Err(Error::input("the data determine none of the tracked parameters")
-                .hint("`greyfit fit` says what they do determine"));
-        }
-        let mut each = points.iter().zip(plan.tracked());
-        let precise = each.all(|(point, own)| point.std_error <= OPENING_PRECISION * size(own, point.value));
-        let opened = state.rows >= if precise { OPENING_ROWS.0 } else { OPENING_ROWS.1 };
-        let is_first = plan.goal.baseline.is_none() && state.baseline.is_none();
-        state.estimator = Some(if opened && plan.goal.memory != Some(f64::INFINITY) {
-            let filter = Filter::new(plan, &mut self.runner, &opening, &state.stored, progress)?;
-            state.stored = Numbers::default();
-            Estimator::Filter(filter.into())
-        } else {
-            Estimator::Batch(batch.into())
-        });
-        if plan.goal.baseline.is_none() {
-            self.note(&opening, is_first && opened);
-        }
-        Ok(())
-    }
-
-    /// Keeps what a fit has to say, and its values if they are those that later ones are compared with.
-    fn note(&mut self, opening: &Opening, is_baseline: bool) {
-        let stretch = match self.plan.goal.baseline {
-            Some(_) => "the baseline".into(),
-            None => format!("the first {} rows", self.state.rows),
-        };
-        let warnings = opening.fit.iter().flat_map(|fit| &fit.warnings);
-        self.state.warnings = warnings.map(|warning| format!("in {stretch}, {warning}")).collect();
-        self.state.left_out =
-            opening.binding.origin(0).left_out.iter().map(|note| format!("in {stretch}, {note}")).collect();
-        if is_baseline {
-            self.state.baseline =
-                Some(self.plan.tracked.iter().map(|&k| opening.parameters[self.plan.free[k]]).collect());
-        }
-    }
-
-    /// Why there is no estimate.
-    fn stuck(&mut self) -> Error {
-        self.obstacle.take().unwrap_or_else(|| Error::input("the data are too few to determine the tracked parameters"))
     }
 }
 

@@ -7,8 +7,8 @@ use crate::base::{Error, Progress, Result};
 use crate::estimate::{self, Binding, Fit, Method, Output, Request, Run, Search, Settings, Target};
 use crate::integrate::{Accuracy, Function, System};
 use crate::language::{Model, Quantity, Role};
-use crate::monitor::calibrate::{Values, calibrate, for_batch_fit};
-use crate::monitor::sensors;
+use crate::monitor::calibrate::{Values, calibrate, for_batch_fit, is_enough, judge_length};
+use crate::monitor::sensors::{self, Sensor};
 
 /// What a study asks of tracking, on the model's clock.
 #[derive(Clone, Debug)]
@@ -51,6 +51,10 @@ pub(super) struct Opening {
     /// A value for each of the model's parameters, and for each state's `start` or NaN.
     pub parameters: Numbers,
     pub start: Numbers,
+    /// As they were in the baseline; none without one.
+    pub sensors: Vec<Sensor>,
+    /// What is wrong with the baseline itself.
+    pub warning: Option<String>,
 }
 
 /// What an earlier fit found, with the noise of each of the plan's outputs.
@@ -115,9 +119,29 @@ impl Plan {
         &self.model.parameters[self.free[k]].quantity
     }
 
+    /// Whether the model is as cheap to run as one of about six states.
+    pub(super) fn is_small(&self) -> bool {
+        self.system.effort() < 6000.0
+    }
+
+    /// The variable in each column.
+    pub(super) fn columns(&self) -> impl Iterator<Item = &str> {
+        self.run.record.columns.iter().map(|column| column.name.as_str())
+    }
+
     /// The numbers in a stored row: its time, its line, and each column.
     pub(super) fn row_length(&self) -> usize {
         2 + self.run.record.columns.len()
+    }
+
+    /// A time as the data gave theirs.
+    pub(super) fn show(&self, time: f64) -> String {
+        let record = &self.run.record;
+        match (&record.clock, record.timed) {
+            (Some(_), _) => record.show(time),
+            (None, true) => format!("time {time}"),
+            (None, false) => format!("row {}", time + 1.0),
+        }
     }
 
     pub(super) fn is_excluded(&self, time: f64) -> bool {
@@ -150,11 +174,12 @@ impl Plan {
         let mut run = self.run(rows);
         let raw = bind(run.clone())?;
         let active = sensors::active(&raw.problem);
+        let warning = judge_length(&run.record, active.len())?;
         let sensors = sensors::describe(&raw.problem, &run.record, &active);
         sensors::remove_spikes(&mut run.record, &sensors, &active);
         let mut binding = bind(run)?;
         let fit = calibrate(&mut binding, Search { screen: true, ..Search::default() }, progress)?;
-        Ok(Opening::new(binding, fit))
+        Ok(Opening { sensors, warning, ..Opening::new(binding, fit) })
     }
 
     /// Fits `estimate` to stored rows, as `fit` would. It starts from an `earlier` fit if there is one.
@@ -193,7 +218,13 @@ impl Opening {
     fn new(binding: Binding, fit: Option<Fit>) -> Self {
         let Values { parameters, start } = Values::of(&binding.problem, fit.as_ref().map_or(&[], |fit| &fit.values));
         let start = start.iter().map(|start| start.unwrap_or(f64::NAN)).collect();
-        Self { binding, fit, parameters: Numbers(parameters), start }
+        Self { binding, fit, parameters: Numbers(parameters), start, sensors: Vec::new(), warning: None }
+    }
+
+    pub fn is_enough(&self) -> bool {
+        let problem = &self.binding.problem;
+        let guesses: Vec<f64> = problem.unknowns.iter().map(|unknown| unknown.guess).collect();
+        self.fit.as_ref().is_none_or(|fit| is_enough(problem, fit, &guesses))
     }
 
     pub fn accuracy(&self) -> Accuracy {

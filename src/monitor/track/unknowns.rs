@@ -95,13 +95,17 @@ impl Unknowns {
         if self.loads.is_some() { allowance::loudness(value, self.sizes[output]) } else { 1.0 }
     }
 
+    /// The place of an output's offset, which its lag and its dependence on each load follow.
+    pub fn offset(&self, output: usize) -> Option<usize> {
+        Some(self.prior.len() - (self.sizes.len() - output) * (2 + self.loads.as_ref()?.len()))
+    }
+
     /// How an output's reading differs from the model's `value`, which rises by `rise` in a row.
     pub fn output(&self, noise: &Noise, output: usize, inputs: &[f64], value: f64, rise: f64) -> Terms {
         let (count, loudness) = (self.sizes.len(), self.loudness(output, value));
         let wanders = noise.mixing[output * count..][..count].iter().map(|effect| loudness * effect);
         let mut terms: Terms = (self.wanders..).zip(wanders).collect();
-        if let Some(loads) = &self.loads {
-            let first = self.prior.len() - (count - output) * (2 + loads.len());
+        if let Some(first) = self.offset(output) {
             terms.extend((first..).zip([1.0, rise].into_iter().chain(self.loads(inputs))));
         }
         terms

@@ -53,7 +53,7 @@ pub fn diagnosis(diagnosed: &Diagnosed) -> String {
     sections::not_plotted(&mut page, moved.len(), "histories");
     let still: Vec<&str> = still.iter().map(|own| own.name.as_str()).collect();
     if !still.is_empty() {
-        page.paragraph(&format!("No change was found in {}.", listed(&still, 12)));
+        page.paragraph(&format!("Unchanged: {}.", listed(&still, 12)));
     }
     page.heading("Residuals");
     page.note("Measured less modelled, as means over blocks of rows: as calibrated, and with the changes above.");
