@@ -68,7 +68,7 @@ fn a_narrow_valley_with_large_residuals_is_followed_to_its_end() {
         equation der(x) = -a*x; der(z) = x - b*z; der(y) = fast*(z - y);";
     let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate a,b,fast");
     assert_estimates(&fit, &[("a", 1.0), ("b", 1.0)], 0.3);
-    assert!(value(&fit, "fast") > 50.0 && fit["iterations"].as_u64().unwrap() < 60, "{fit}");
+    assert!(value(&fit, "fast") > 50.0 && fit["other_minima"].as_array().unwrap().is_empty(), "{fit}");
 }
 
 #[test]
