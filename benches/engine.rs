@@ -18,18 +18,6 @@ equation
   der(v) = omega^2*(u - y - cubic*y^3) - 2*zeta*omega*v;
 end Duffing;";
 
-const ROD: &str = "model Rod
-  parameter Integer n = 10;
-  parameter Real speed(min = 0) = 0.2, loss(min = 0) = 0.05;
-  input Real u;
-  Real T[n](each start = 0, each fixed = true);
-  output Real y = sum(T)/n;
-equation
-  for i in 1:n loop
-    der(T[i]) = n*speed*((if i == 1 then u else T[i - 1]) - T[i]) - loss*T[i];
-  end for;
-end Rod;";
-
 fn main() -> greyfit::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("the first pool");
     kernel("Duffing", DUFFING)?;
@@ -37,10 +25,6 @@ fn main() -> greyfit::Result<()> {
     for rows in [10_000, 100_000] {
         let guess = [("omega", 0.6), ("zeta", 0.1), ("cubic", 0.05)];
         fit(&format!("Duffing, {rows} rows"), Study::from_modelica(DUFFING), rows, &guess)?;
-    }
-    for states in [10, 100, 1000] {
-        let study = Study::from_modelica(ROD).set("n", states)?;
-        fit(&format!("Rod, {states} states"), study, 500, &[("speed", 0.3), ("loss", 0.03)])?;
     }
     Ok(())
 }

@@ -8,5 +8,7 @@ mod fleet;
 mod folder;
 mod gallery;
 mod language;
+#[cfg(unix)]
+mod manual;
 mod uncertainty;
 mod water;

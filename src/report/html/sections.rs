@@ -122,7 +122,7 @@ pub fn provenance(page: &mut Page, Setup { study, model, source }: &Setup) {
         );
     }
     let fixed = model.fixed_parameters.iter().map(|parameter| {
-        let unit = parameter.quantity.unit.as_deref().unwrap_or("");
+        let unit = parameter.quantity.unit.as_deref().filter(|&unit| unit != "1").unwrap_or("");
         format!("{} = {} {unit}\n", parameter.quantity.name, parameter.value)
     });
     if !model.fixed_parameters.is_empty() {
