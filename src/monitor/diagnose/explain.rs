@@ -131,10 +131,15 @@ impl Candidates<'_> {
         self.descend(&best.chosen, &earliest.collect::<Vec<_>>(), best.chosen.len() + RIVAL_PIECES, RIVAL_MOVES)
     }
 
+    /// The cheapest explanation of at most so many pieces that moves reach from those of `start`.
+    pub fn sketch(&mut self, start: &Course, most: usize) -> Explanation {
+        let start: Vec<usize> = start.0.iter().filter_map(|(piece, _)| self.find(piece)).collect();
+        self.descend(&start, &vec![0; self.causes.all.len()], most, MOST_MOVES)
+    }
+
     /// The cheapest explanation that is found from the pieces of `start`.
     pub fn explain(&mut self, start: &Course) -> Explanation {
-        let (free, start) = (vec![0; self.causes.all.len()], start.0.iter().filter_map(|(piece, _)| self.find(piece)));
-        let mut best = self.descend(&start.collect::<Vec<_>>(), &free, MOST_PIECES, MOST_MOVES);
+        let (free, mut best) = (vec![0; self.causes.all.len()], self.sketch(start, MOST_PIECES));
         // The first cause that a greedy search takes is often a compromise between two true ones.
         for _ in 0..MOST_RESTARTS {
             let better = self.causes_in(&best.chosen).into_iter().find_map(|cause| {

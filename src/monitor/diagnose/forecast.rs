@@ -17,8 +17,8 @@ const Z95: f64 = 1.96;
 const SIGNIFICANT: f64 = 3.0;
 /// The rates of levelling off, times the length of the stretch, go from the least up by this ratio.
 const LEAST_RATE: f64 = 0.02;
-const RATE_RATIO: f64 = 1.06;
-const RATES: i32 = 110;
+const RATE_RATIO: f64 = 1.02;
+const RATES: i32 = 320;
 /// The curve is drawn at this many times, and no further ahead than this many lengths of its stretch.
 const POINTS: u32 = 100;
 const FURTHEST: f64 = 4.0;

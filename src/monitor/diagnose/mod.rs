@@ -2,8 +2,8 @@
 //!
 //! `prepare` screens the record and calibrates the model on the baseline. `plant` runs it, and averages its residuals
 //! and its slopes by every possible fault in `blocks`. `healthy` says how far those means may stray with nothing
-//! wrong, as a `filter`. `explain` picks the cheapest set of steps and ramps among the `candidates`, and the model is
-//! run again about that history, which is quasilinearization once more. `findings` and `forecast` read the answer.
+//! wrong, as a `filter`. `explain` picks the cheapest set of steps and ramps among the `candidates`, and `history`
+//! runs the model again about it, which is quasilinearization once more. `findings` and `forecast` read the answer.
 
 mod blocks;
 mod candidates;
@@ -13,32 +13,29 @@ mod filter;
 mod findings;
 mod forecast;
 mod healthy;
+mod history;
 mod plant;
 mod prepare;
 mod result;
 mod stuck;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use result::{Cost, Diagnosis, Fault, Forecast, History, Kind, Residual, Shape, Trend, Unexplained};
 
 use self::blocks::{Averages, Block, Course};
 use self::candidates::Candidates;
-use self::causes::{CAUSE, Causes, LEAD};
+use self::causes::{CAUSE, Causes};
 use self::findings::Findings;
 use self::forecast::Evidence;
 use self::healthy::{Healthy, Scatter};
+use self::history::HistorySearch;
 use self::plant::{Pass, Plant};
 use self::prepare::{Prepared, prepare};
-use crate::base::{ErrorKind, Progress, Result};
+use crate::base::{Progress, Result};
 use crate::estimate::{Origin, Run, Search, Settings};
 use crate::language::Model;
 
-/// The model is run about at most this many fault histories.
-const MOST_ROUNDS: usize = 6;
-/// A history has settled when it moves by less than this share of its weighted square.
-const SETTLED: f64 = 0.02;
 /// An input further than this many of its baseline's standard deviations from the mean is at a load not seen there.
 const UNSEEN: f64 = 5.0;
 
@@ -78,33 +75,9 @@ pub fn diagnose(
     warnings.extend(judge_end(&blocks, baseline, &origin));
     let onsets = if unsteady.is_some() { 1 } else { baseline }..blocks.len();
 
-    let mut about = Course::default();
-    let mut filter = healthy.filter(&before, blocks.len(), scatter, &about);
-    for _ in 0..MOST_ROUNDS {
-        let mut candidates = Candidates::new(&pass.averages, &filter, &causes, onsets.clone());
-        let (mut best, afresh) = (candidates.explain(&about), !about.0.is_empty());
-        // A history that made up for the first run's error of linearisation can be hard to leave a piece at a time.
-        if let Some(other) = afresh.then(|| candidates.explain(&Course::default())).filter(|own| own.cost < best.cost) {
-            best = other;
-        }
-        let found = candidates.course(&best);
-        let [old, new] = [&about, &found].map(|course| filter.whiten(&pass.averages.effect(course)));
-        let moved = |course: &Course| BTreeSet::from_iter(course.signals().into_iter().map(|signal| causes.of(signal)));
-        if moved(&found) == moved(&about) && (&new - old).norm_squared() <= LEAD + SETTLED * new.norm_squared() {
-            about = found;
-            break;
-        }
-        match plant.pass(&blocks, baseline, &found, progress) {
-            Ok(again) => (pass, about) = (again, found),
-            Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
-            Err(error) => {
-                warnings.push(format!("the sizes are rough, because with the faults in it {}", error.message));
-                break;
-            }
-        }
-        filter = healthy.filter(&pass.averages, blocks.len(), scatter, &about);
-    }
-
+    let search = HistorySearch { healthy: &healthy, scatter, causes: &causes, onsets: onsets.clone() };
+    let about = search.settle(&mut pass, &mut warnings, progress)?;
+    let filter = search.filter(&pass.averages, &about);
     let mut candidates = Candidates::new(&pass.averages, &filter, &causes, onsets);
     let best = candidates.explain(&about);
     let best = candidates.without_false_starts(best);
