@@ -193,8 +193,13 @@ impl<'a> Driver<'a> {
 
     /// Whether some unknown has no effect there. Failures agree with each other on plateaus where a term is off.
     pub fn is_flat(&self, shot: &Shot) -> bool {
+        self.least_effect(shot) < 1e-3
+    }
+
+    /// The least of the unknowns' sizes, each in its standard errors with the later ones held.
+    pub fn least_effect(&self, shot: &Shot) -> f64 {
         let sizes = self.coordinates.sizes(&shot.values);
-        (0..sizes.len()).any(|j| (shot.triangle.row(j)[j + 1] * sizes[j]).abs() < 1e-3)
+        (0..sizes.len()).map(|j| (shot.triangle.row(j)[j + 1] * sizes[j]).abs()).fold(f64::MAX, f64::min)
     }
 
     /// Makes these attempts until `enough`. Their starts depend only on what was known before the first of them.

@@ -25,7 +25,8 @@ impl Level {
             Self::Search => search,
             Self::LeanCheck => Accuracy { stages: search.stages, error: search.error, ..check },
             Self::Check => check,
-            Self::Fine => fine,
+            // A guide from the level before is this close, and only its square is left as an error.
+            Self::Fine => Accuracy { newton: 3e-4, ..fine },
             Self::Finer => finer,
             Self::Finest => finest,
         }

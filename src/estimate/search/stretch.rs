@@ -132,7 +132,9 @@ fn explore(
     let alike = outputs
         .into_iter()
         .all(|((all, of_all), (some, of_some))| all.squares * of_some.count <= 4.0 * some.squares * of_all.count);
-    let held = optimum.failure.is_none() && (alike || descent.shot.score.share(whole) < 0.02);
+    // A lag that is too short for the rows of the excerpt may have run off to where it has no effect.
+    let lost = stride > 1 && driver.least_effect(&descent.shot) < 1.0;
+    let held = optimum.failure.is_none() && !lost && (alike || descent.shot.score.share(whole) < 0.02);
     Ok((optimum, (held, descent.shot.score.objective)))
 }
 

@@ -71,6 +71,21 @@ fn a_narrow_valley_with_large_residuals_is_followed_to_its_end() {
     assert!(value(&fit, "fast") > 50.0 && fit["other_minima"].as_array().unwrap().is_empty(), "{fit}");
 }
 
+/// Held over several rows, the input comes later than the readings do, so a thinned excerpt has too short a lag.
+#[test]
+fn a_thinned_excerpt_leaves_no_bias() {
+    let times = even(8000.0, 8000);
+    let u = at(&times, |t| (t / 800.0).sin());
+    let step = |x: &mut f64, &u: &f64| Some(std::mem::replace(x, u + (*x - u) * (-0.8f64).exp()));
+    let y = noisy(&u.iter().scan(0.0, step).collect::<Vec<_>>(), 0.002);
+    let body = "parameter Real rate(min = 0) = 0.1, gain = 2; input Real u; output Real y(start = 0, fixed = true);
+        equation der(y) = rate*(gain*u - y);";
+    let folder = setup(body, &[("time", &times), ("u", &u), ("y", &y)]);
+    let fit = folder.json("fit m.mo d.csv --estimate rate,gain --hold previous");
+    assert!(fit["route"].as_str().unwrap().contains("one in"), "{}", fit["route"]);
+    assert_estimates(&fit, &[("rate", 0.8), ("gain", 1.0)], 0.05);
+}
+
 #[test]
 fn a_guess_that_blows_up_is_left_behind() {
     let times = even(4.0, 40);
