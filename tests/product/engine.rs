@@ -25,9 +25,9 @@ fn noisy(values: &[f64], reach: f64) -> Vec<f64> {
 }
 
 fn table(columns: &[(&str, &[f64])]) -> String {
-    let line = |cell: &dyn Fn(&(&str, &[f64])) -> String| columns.iter().map(cell).collect::<Vec<_>>().join(",") + "\n";
-    let rows = (0..columns[0].1.len()).map(|row| line(&|column| format!("{:?}", column.1[row])));
-    line(&|column| column.0.to_owned()) + &rows.collect::<String>()
+    let names: Vec<&str> = columns.iter().map(|column| column.0).collect();
+    let line = |row: usize| columns.iter().map(|column| format!("{:?}", column.1[row])).collect::<Vec<_>>().join(",");
+    (0..columns[0].1.len()).fold(names.join(",") + "\n", |text, row| text + &line(row) + "\n")
 }
 
 /// A folder with `m.mo`, a model of this body, and `d.csv`, which has these columns.
