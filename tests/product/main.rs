@@ -8,5 +8,6 @@ mod fleet;
 mod folder;
 mod gallery;
 mod language;
+mod monitor;
 mod uncertainty;
 mod water;

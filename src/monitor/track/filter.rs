@@ -249,8 +249,10 @@ impl Filter {
         self.carry(plan, end, observed.width, &terms);
         if blind || !running {
             self.ranges.iter().enumerate().for_each(|(i, range)| self.belief.doubt(i, range * range));
-        } else if block.jumps.contains(&true) {
-            let in_a_row = |i: usize| Some((self.values[i] - before[i]) / count as f64).filter(|own| own.is_finite());
+        } else if let Some(jump) = block.jumps.iter().position(|&jumps| jumps) {
+            // Its instant is in doubt by a row, or its first reading was lost.
+            let since = (count - jump).saturating_sub(1).max(1) as f64;
+            let in_a_row = |i: usize| Some((self.values[i] - before[i]) / since).filter(|own| own.is_finite());
             self.belief.widen(0, &(0..states).map(|i| in_a_row(i).unwrap_or(0.0)).collect::<Vec<_>>());
         }
         if self.released {
