@@ -10,5 +10,6 @@ mod gallery;
 mod language;
 #[cfg(unix)]
 mod manual;
+mod monitor;
 mod uncertainty;
 mod water;
