@@ -15,7 +15,7 @@ use crate::language::{Value, builtin};
 use crate::monitor::track::{Plan, State};
 
 /// Raise it whenever [`State`] changes its layout or its meaning, and convert the older formats in [`SavedState::read`]:
-/// `tests/product/track/` keeps a file of each, which must go on as it did.
+/// `tests/product/monitor/` keeps a file of each, which must go on as it did.
 const STATE_FORMAT: u64 = 1;
 const KIND: &str = "greyfit track state";
 /// The last member. Its text is what the checksum covers, since two versions of a library may print a number differently.
