@@ -95,10 +95,10 @@ fn explore(
     for number in 1..driver.found.len() {
         let (other, best) = (&driver.found[number], &driver.found[0]);
         let cost_ratio = ratio(other.shot.score.objective, best.shot.score.objective, part);
-        let change: Vec<f64> = other.shot.values.iter().zip(&best.shot.values).map(|(a, b)| a - b).collect();
+        let change: Vec<f64> = other.shot.values.iter().zip(&optimum.values).map(|(a, b)| a - b).collect();
         // Points of one flat valley are not other minima: they are undetermined, or within the intervals.
         if !other.converged()
-            || (complete && super::step::effect(&best.shot.triangle, &change) < 4.0)
+            || super::step::effect(&descent.shot.triangle, &change) < 4.0
             || cost_ratio > NEARLY_AS_GOOD
             || (cost_ratio < 1.0 + 1.0 / part.count() && driver.is_flat(&best.shot))
         {
