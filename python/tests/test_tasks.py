@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import pickle
 import re
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -126,6 +127,8 @@ def test_the_keywords_are_the_keys_of_a_study() -> None:
 
 
 def test_other_threads_run_and_an_interrupt_stops_the_work() -> None:
+    # A job that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only fire if the GIL is free.
     timer = threading.Timer(0.2, _thread.interrupt_main)
     timer.start()
