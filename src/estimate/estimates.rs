@@ -1,6 +1,5 @@
 //! Each unknown and each initial state, with its interval and its standing.
 
-use super::fit::outputs;
 use super::residuals::Residuals;
 use super::simulate;
 use super::uncertainty::{Spread, Uncertainty, Z95, student};
@@ -144,7 +143,7 @@ impl<'a> Estimates<'a> {
         alone[first] *= 1.0 + STEP;
         let e = self.optimum.outputs.iter().position(|fitted| fitted.columns.contains(&first))?;
         let effect = |values: &[f64]| {
-            let moved = simulate(self.problem, e, values, &outputs(self.problem), progress).ok()?;
+            let moved = simulate(self.problem, e, values, &self.problem.output_expressions(), progress).ok()?;
             let pairs = moved.iter().flatten().zip(self.optimum.outputs[e].values.iter().flatten());
             Some(pairs.map(|(moved, fitted)| (moved - fitted).abs()).sum::<f64>())
         };

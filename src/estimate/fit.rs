@@ -77,7 +77,7 @@ pub fn validate(binding: &Binding, fit: &Fit, run: Run, request: Request, progre
         let mut problem = binding.problem.clone();
         let earlier =
             fit.covariance.as_ref().map(|c| Covariance { states: vec![String::new(); c.states.len()], ..c.clone() });
-        let roots = outputs(&problem);
+        let roots = problem.output_expressions();
         let slopes =
             |earlier| Some((predict::slopes(&mut problem, &optimum.values, &roots, earlier, progress).ok()?, earlier));
         let slopes = earlier.as_ref().and_then(slopes);
@@ -92,10 +92,6 @@ pub fn validate(binding: &Binding, fit: &Fit, run: Run, request: Request, progre
             .push(format!("what was estimated for single files has the model's own value here: {}", names(unshared)));
     }
     Ok(Validation { experiment, outputs: checked.outputs, warnings })
-}
-
-pub(super) fn outputs(problem: &Problem) -> Vec<Expr> {
-    problem.outputs.iter().map(|output| problem.model.variables[output.variable].value).collect()
 }
 
 fn open_states(model: &Model) -> impl Iterator<Item = usize> {
@@ -144,7 +140,7 @@ fn solve(binding: &mut Binding, mut how: Search, progress: &Progress) -> Result<
 
 /// A problem of one experiment that has no unknowns, as an optimum.
 fn as_given(problem: &Problem, watch: &[Expr], progress: &Progress) -> Result<Optimum> {
-    let mut run = linearise(problem, 0, &[], &[&outputs(problem)[..], watch].concat(), progress)?;
+    let mut run = linearise(problem, 0, &[], &[&problem.output_expressions()[..], watch].concat(), progress)?;
     let watched = run.values.split_off(problem.outputs.len());
     Ok(Optimum { outputs: vec![run], watched: vec![watched], ..Optimum::default() })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::graph::Expr;
 use crate::integrate::{Accuracy, Drive};
 use crate::language::Model;
 
@@ -75,6 +76,11 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// The value of each output.
+    pub fn output_expressions(&self) -> Vec<Expr> {
+        self.outputs.iter().map(|output| self.model.variables[output.variable].value).collect()
+    }
+
     /// The unknowns that act on an experiment, in ascending order: the columns of its Jacobian.
     pub fn columns(&self, experiment: usize) -> Vec<usize> {
         let own: Vec<Target> =

@@ -18,7 +18,7 @@ pub use factors::Factors;
 pub use lanes::Lanes;
 pub use machine::Machine;
 pub(crate) use pack::dispatch;
-pub use pack::{Cpu, LANES, Pack, Vector, flat, flat_mut, packs_for};
+pub use pack::{Cpu, LANES, Pack, Vector, dot, flat, flat_mut, packs_for};
 pub use pattern::Pattern;
 pub use tape::{Register, Tape};
 pub use triangle::Triangle;

@@ -74,6 +74,11 @@ pub fn flat_mut(packs: &mut [Pack]) -> &mut [f64] {
     bytemuck::cast_slice_mut(packs)
 }
 
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
 /// An instruction set that this processor has. The default is its best.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cpu(pub pulp::Arch);

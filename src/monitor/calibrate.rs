@@ -10,7 +10,6 @@ use crate::base::number::count;
 use crate::base::{Error, Place, Progress, Result};
 use crate::data::Record;
 use crate::estimate::{self, Binding, Fit, Method, Noise, Problem, Request, Search, Target};
-use crate::graph::Expr;
 use crate::integrate::{Accuracy, Columns, Start, System};
 
 /// A baseline is refused below the first number of rows, and said to be short below the second.
@@ -61,11 +60,6 @@ pub fn judge_length(record: &Record, rows: usize) -> Result<Option<String>> {
             .hint("give it the whole stretch that was healthy"));
     }
     Ok((rows < AMPLE_ROWS).then(|| format!("the baseline is short: {has}, too few to know the plant's usual scatter")))
-}
-
-/// The measured variables of a problem.
-pub fn outputs(problem: &Problem) -> Vec<Expr> {
-    problem.outputs.iter().map(|output| problem.model.variables[output.variable].value).collect()
 }
 
 /// Fits the unknowns, if there are any, and leaves in the problem the accuracy that its readings call for.
@@ -150,7 +144,7 @@ fn coarsest(problem: &Problem, values: &[f64], noises: &[f64], agreement: f64) -
     let counts = |row: &usize| experiment.measured.iter().any(|measured| !measured[*row].is_nan());
     let rows = (0, (0..drive.times.len()).filter(counts).take(TRIAL_ROWS).last()?);
     let (system, columns) = (System::with_constants(&problem.model, [drive]), &Columns::default());
-    let observer = system.observer(&[], &outputs(problem));
+    let observer = system.observer(&[], &problem.output_expressions());
     let mut runner = Runner::new(&system, &observer);
     let mut run = |accuracy| {
         let mut scaled = Vec::new();

@@ -10,7 +10,6 @@ use super::ledger::{Ledger, Reason, stretches_where};
 use super::{Binding, checks};
 use crate::base::{ErrorKind, Progress, Result};
 use crate::estimate::{Experiment, Problem, Unknown, simulate};
-use crate::graph::Expr;
 use crate::integrate::{Drive, Hold};
 
 /// The two runs must agree to this share of the median residual, which is half a standard deviation.
@@ -123,7 +122,7 @@ fn unsettled(
     // A gap may hold no row at all, so each doubt gets one of its own, just before the row that ends it.
     let place = |row: usize| row + ends.partition_point(|&end| end <= row);
     let (mut alone, values) = alone(problem, e, with_rows_before(&experiment.drive, &ends), values);
-    let outputs: Vec<Expr> = problem.outputs.iter().map(|o| problem.model.variables[o.variable].value).collect();
+    let outputs = problem.output_expressions();
     let plain = simulate(&alone, 0, &values, &outputs, progress)?;
 
     let usual = experiment.drive.inputs.iter().map(|input| {

@@ -26,7 +26,7 @@ pub struct Compiled {
 impl Compiled {
     pub fn new(problem: &Problem, watch: &[Expr]) -> Self {
         let system = System::with_constants(&problem.model, problem.experiments.iter().map(|e| &e.drive));
-        let outputs = output_expressions(problem);
+        let outputs = problem.output_expressions();
         Self {
             outputs: system.observer(&outputs, &[]),
             watching: (!watch.is_empty()).then(|| system.observer(&outputs, watch)),
@@ -46,10 +46,6 @@ impl Compiled {
     pub fn work(&self) -> Work {
         Work { passes: self.passes.load(Relaxed), windows: self.windows.load(Relaxed) }
     }
-}
-
-pub fn output_expressions(problem: &Problem) -> Vec<Expr> {
-    problem.outputs.iter().map(|output| problem.model.variables[output.variable].value).collect()
 }
 
 /// How the unknowns act on one experiment.
@@ -156,7 +152,7 @@ impl<'a> Context<'a> {
             groups[group].size += own.count * (own.rms / unit).powi(2);
         }
         let mut measured_by = vec![None; problem.model.states.len()];
-        for (output, expr) in output_expressions(problem).into_iter().enumerate() {
+        for (output, expr) in problem.output_expressions().into_iter().enumerate() {
             if let Node::Symbol(Symbol::State(state)) = problem.model.graph.node(expr) {
                 measured_by[state as usize] = Some(output);
             }

@@ -5,8 +5,7 @@
 //! (*An adaptive nonlinear least-squares algorithm*, 1981), and kept as extra rows of the least-squares problem.
 
 use super::shooting::Shot;
-use super::step::dot;
-use crate::kernel::Triangle;
+use crate::kernel::{Triangle, dot};
 
 /// Curvature is learnt only if it is at least this share of what the model had along the step.
 const NOTABLE: f64 = 0.25;

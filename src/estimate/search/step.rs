@@ -1,6 +1,6 @@
 //! The small problem of every stage: minimise |R·δ + b|² + μ|δ|² within a radius and within bounds.
 
-use crate::kernel::Triangle;
+use crate::kernel::{Triangle, dot};
 
 /// Directions in which columns of unit length are weaker than this get no step. An exact symmetry of a dynamic model
 /// shows at the accuracy of its sensitivities.
@@ -37,10 +37,6 @@ pub fn column_norms(triangle: &Triangle) -> Vec<f64> {
 /// |R·change|².
 pub fn effect(triangle: &Triangle, change: &[f64]) -> f64 {
     (0..change.len()).map(|k| dot(&triangle.row(k)[1..], change).powi(2)).sum()
-}
-
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// Unknowns on a bound with the gradient pushing outwards are held. If the step then crosses bounds, the unknown that

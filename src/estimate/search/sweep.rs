@@ -5,8 +5,7 @@
 //! are set aside, and at the end only rows over the shared unknowns are left. It is a square-root Kalman smoother.
 
 use super::evaluation::stack;
-use super::step::dot;
-use crate::kernel::Triangle;
+use crate::kernel::{Triangle, dot};
 
 pub struct Sweep {
     size: usize,

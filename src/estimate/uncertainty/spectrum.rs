@@ -11,6 +11,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::Z95;
 use super::factor::singular;
+use crate::kernel::dot;
 
 /// The prior probability that the noise is white.
 const WHITE: f64 = 0.7;
@@ -73,10 +74,6 @@ struct Candidate {
 /// The place of an entry in a lower triangle.
 fn packed(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl Regression {

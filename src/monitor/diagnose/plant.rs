@@ -16,7 +16,7 @@ use crate::integrate::{Accuracy, Checkpoint, Columns, Drive, Function, Start, Sy
 use crate::kernel::flat;
 use crate::language::{Input, Model, Parameter, Role};
 use crate::monitor::allowance;
-use crate::monitor::calibrate::{Values, outputs};
+use crate::monitor::calibrate::Values;
 use crate::monitor::runner::{Leg, Runner, width};
 use crate::monitor::sensors::{Channel, Sensor};
 use crate::monitor::statistics::{moments, noise, ordinary};
@@ -81,7 +81,7 @@ impl Plant {
         experiment.drive.inputs.resize(model.inputs.len(), Vec::new());
         let system = System::with_constants(&model, [&experiment.drive]);
         experiment.drive.inputs[problem.model.inputs.len()..].fill(vec![0.0]);
-        let observer = system.observer(&outputs(&Problem { model: model.clone(), ..problem }), &[]);
+        let observer = system.observer(&Problem { model: model.clone(), ..problem }.output_expressions(), &[]);
         let inputs = sensors.iter().filter(|sensor| matches!(sensor.channel, Channel::Input(_))).count();
         let carried = if model.states.len() <= MOST_CARRIED { model.states.len() } else { 0 };
         Self { sensors, parameters, tracked: tracked.to_vec(), system, observer, experiment, inputs, accuracy, carried }

@@ -8,7 +8,7 @@
 mod chain;
 
 use super::Iterate;
-use super::context::{Context, output_expressions};
+use super::context::Context;
 use super::coordinates::Coordinates;
 use super::direct::LARGEST_RADIUS;
 
@@ -67,7 +67,7 @@ pub fn relax(
 impl<'a> Smoother<'a> {
     fn new(context: &'a Context<'a>, start: &[f64]) -> Option<Self> {
         let (system, model) = (context.system(), &context.problem.model);
-        let outputs = output_expressions(context.problem);
+        let outputs = context.problem.output_expressions();
         let equations = context.compiled.equations.get_or_init(|| {
             let own =
                 model.states.iter().map(|state| state.derivative).chain(model.algebraics.iter().map(|z| z.residual));
