@@ -1,5 +1,5 @@
 //! Bounds on expressions, given bounds on their symbols: interval arithmetic, written as expressions so that the
-//! kernel works on eight boxes at once. Nothing is rounded outwards, and a polynomial or a table counts as monotonic.
+//! kernel works on eight boxes at once. Nothing is rounded outwards, and a polynomial counts as monotonic.
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Layout;
-use crate::graph::{Binary, Expr, Graph, Node, Symbol, Unary};
+use crate::graph::{Binary, Expr, Graph, Lookup, Node, Symbol, Unary};
 use crate::kernel::{Register, Tape};
 
 /// The bound near a pole. It is finite, so that its product with 0 is a number.
@@ -46,6 +46,7 @@ impl Enclosure {
                 Node::Polynomial(number, x, y) => corners(graph, known[&x], known[&y], |graph, x, y| {
                     graph.polynomial(graph.coefficients(number).clone(), x, y)
                 }),
+                Node::Lookup(Lookup::Entry, table, place) => entries(graph, table, known[&place]),
                 node => {
                     let [a, b] = [0, 1].map(|end| graph.rebuild(node, |operand| known[&operand][end]));
                     hull(graph, [a; 2], [b; 2])
@@ -71,6 +72,27 @@ fn corners(graph: &mut Graph, a: Interval, b: Interval, f: impl Fn(&mut Graph, E
         hull(graph, [low; 2], [high; 2])
     });
     hull(graph, first, second)
+}
+
+/// The entries of a table between two places. To get beyond both ends they must go there and back, and the sum of
+/// their steps says how far that can be.
+fn entries(graph: &mut Graph, table: u32, places: Interval) -> Interval {
+    let [first, last] = places.map(|place| graph.lookup(Lookup::Entry, table, place));
+    let (ends, values) = (hull(graph, [first; 2], [last; 2]), Arc::clone(graph.table(table)));
+    if values.is_sorted() || values.iter().rev().is_sorted() {
+        return ends;
+    }
+    let mut total = 0.0;
+    let travel = |pair: &[f64]| {
+        total += (pair[1] - pair[0]).abs();
+        total
+    };
+    let travelled = graph.tabulate(&Vec::from_iter([0.0].into_iter().chain(values.windows(2).map(travel))));
+    let [from, to] = places.map(|place| graph.lookup(Lookup::Entry, travelled, place));
+    let (way, direct) = (graph.sub(to, from), graph.sub(ends[1], ends[0]));
+    let detour = graph.sub(way, direct);
+    let reach = graph.scale(0.5, detour);
+    [graph.sub(ends[0], reach), graph.add(ends[1], reach)]
 }
 
 fn magnitude(graph: &mut Graph, [low, high]: Interval) -> Interval {
@@ -195,6 +217,8 @@ mod tests {
         roots.extend(of_two.map(|op| graph.binary(op, x, y)));
         let (below, high) = (graph.binary(Less, x, y), graph.constant(18.0));
         roots.extend([graph.mul(x, x), graph.scale(-3.0, x), graph.select(below, x, high), graph.binary(Pow, x, high)]);
+        let peaked = graph.tabulate(&[1.0, 7.0, 2.0, 2.5, -4.0, 0.0, 3.0]);
+        roots.push(graph.lookup(Lookup::Entry, peaked, x));
         let enclosure = Enclosure::new(&mut graph, Layout { inputs: 2, ..Layout::default() }, &roots);
         let mut machine = Machine::new(&enclosure.tape, 1, Cpu::default());
         for _ in 0..500 {

@@ -20,6 +20,8 @@ pub enum Cause {
     Crowded(usize),
     /// An event's iteration keeps changing this discrete variable. The states count on after those.
     Endless(usize),
+    /// This one of the model's joints jumps.
+    Impulse(usize),
     /// This `sample` has no interval that can be followed.
     Sample(usize),
     /// This delay's time is out of its range.
@@ -104,6 +106,9 @@ impl Failure {
                     .at(place.clone())
                     .hint("look for a variable that undoes its own change, as in `b = not pre(b)` outside a `when`")
             }
+            Cause::Impulse(joint) => unsolved("this equation jumps, but it constrains the states, so that would take an infinite force or flow")
+                .at(events.joints[joint].place.clone())
+                .hint("make the change smooth, as a ramp is for a voltage or a speed, or put a resistance or a spring in between"),
             Cause::Sample(sample) => unsolved("the interval of this `sample` is not above 0, or gives over 100 million events")
                 .at(events.samples[sample].place.clone())
                 .hint("take a longer interval"),

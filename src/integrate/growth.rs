@@ -1,14 +1,20 @@
-//! The states whose digits matter however small they become: those that can grow again, and those under a logarithm.
+//! The states whose digits matter however small they become: those that can grow again, and those that the model
+//! magnifies, as a logarithm or a ratio does.
 //!
 //! Following a decay in relative terms costs about a step for each factor of e, so it is not done for all. A state
 //! can turn from decay to growth only if it feeds itself, directly or round a cycle, at a rate that changes in time.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Layout;
 use super::function::Row;
 use crate::graph::{Binary, Expr, Graph, Node, Symbol, Unary};
 use crate::language::Model;
+
+/// A constant below this that is added to a divisor only keeps it from 0.
+const GUARD: f64 = 1e-9;
+/// A lower power magnifies an error at the floor, which is about 1e-12 of the range, to more than a millionth.
+const ROOT: f64 = 0.5;
 
 /// What an expression can be where no state is negative, and each parameter has the sign of its value.
 #[derive(Clone, Copy)]
@@ -33,14 +39,71 @@ pub fn sensitive_states(graph: &Graph, model: &Model, layout: Layout, rows: &[Ro
     for (from, to, slope) in &edges {
         sensitive[*to] |= from == to && ranges[slope].positive && ranges[slope].varies;
     }
-    let values: Vec<Expr> = model.variables.iter().map(|variable| variable.value).collect();
-    let logarithm = |expr| if let Node::Unary(Unary::Ln, operand) = graph.node(expr) { Some(operand) } else { None };
-    for symbol in graph.symbols(&graph.needed(&values).into_iter().filter_map(logarithm).collect::<Vec<_>>()) {
-        if let Symbol::State(state) = symbol {
-            sensitive[state as usize] = true;
+    let variables = model.variables.iter().map(|variable| variable.value);
+    let parts = graph.needed(&Vec::from_iter(variables.chain(model.states.iter().map(|state| state.derivative))));
+    let vanishing = vanishing(graph, &parts);
+    let state = |symbol| if let Symbol::State(state) = symbol { Some(state as usize) } else { None };
+    let mut open =
+        Vec::from_iter(graph.symbols(&magnified(graph, model, &parts, &vanishing)).into_iter().filter_map(state));
+    let mut seen = vec![false; layout.states];
+    while let Some(state) = open.pop() {
+        // What dies out only with those that feed it has no more digits than they.
+        if !std::mem::replace(&mut seen[state], true) && vanishing.contains(&model.states[state].derivative) {
+            let own = &edges[edges.partition_point(|edge| edge.1 < state)..];
+            open.extend(
+                own.iter()
+                    .take_while(|edge| edge.1 == state)
+                    .filter(|edge| ranges[&edge.2].positive)
+                    .map(|edge| edge.0),
+            );
         }
     }
-    (0..layout.states).filter(|&state| sensitive[state]).collect()
+    (0..layout.states).filter(|&state| sensitive[state] || seen[state]).collect()
+}
+
+/// Those of the `parts`, which come operands first, that go to 0 with the states and the inputs.
+fn vanishing(graph: &Graph, parts: &[Expr]) -> FxHashSet<Expr> {
+    let mut known = FxHashSet::default();
+    for &expr in parts {
+        let of = |operand: Expr| known.contains(&operand);
+        let vanishes = match graph.node(expr) {
+            Node::Symbol(symbol) => matches!(symbol, Symbol::State(_) | Symbol::Input(_)),
+            Node::Constant(bits) => f64::from_bits(bits).abs() < GUARD,
+            Node::Unary(Unary::Neg | Unary::Abs | Unary::Sqrt, a) | Node::Binary(Binary::Div | Binary::Pow, a, _) => {
+                of(a)
+            }
+            Node::Binary(Binary::Add | Binary::Sub | Binary::Max, a, b) => of(a) && of(b),
+            Node::Binary(Binary::Mul, a, b) if graph.value(a).is_some() => of(b),
+            Node::Binary(Binary::Mul | Binary::Min, a, b) | Node::Select(_, a, b) => of(a) || of(b),
+            _ => false,
+        };
+        known.extend(vanishes.then_some(expr));
+    }
+    known
+}
+
+/// The expressions whose small values make a large difference to some of the `parts`.
+fn magnified(graph: &Graph, model: &Model, parts: &[Expr], vanishing: &FxHashSet<Expr>) -> Vec<Expr> {
+    let mut magnified = Vec::new();
+    for node in parts.iter().map(|&expr| graph.node(expr)) {
+        let magnifies = match node {
+            Node::Unary(Unary::Ln, a) => {
+                magnified.push(a);
+                continue;
+            }
+            Node::Binary(Binary::Div, _, b) => vanishing.contains(&b) && graph.value(b).is_none(),
+            Node::Binary(Binary::Atan2, a, b) => vanishing.contains(&a) && vanishing.contains(&b),
+            Node::Binary(Binary::Pow, _, b) => graph.value(b).is_some_and(|power| power < ROOT),
+            _ => false,
+        };
+        magnified.extend(node.operands().filter(|operand| magnifies && vanishing.contains(operand)));
+    }
+    // A threshold that lies below the floor, as one for extinction may.
+    for node in model.conditions.iter().map(|condition| graph.node(condition.expr)) {
+        let is_slight = |side: Expr| graph.value(side).is_some_and(|value| value > 0.0 && value < GUARD.sqrt());
+        magnified.extend(node.operands().filter(|side| node.operands().any(is_slight) && vanishing.contains(side)));
+    }
+    magnified
 }
 
 /// The vertices that are left when those with no edge in or no edge out have been taken away, again and again.

@@ -18,6 +18,8 @@ use crate::kernel::{LANES, Machine, Pack};
 
 /// A part is smooth if its bounds are no wider than this share of the whole's.
 const NARROWING: f64 = 0.3;
+/// A second difference shows a corner if it is this many times the next, and this share of the bounds, which rounding is not.
+const CORNER: (f64, f64) = (4.0, 1e-6);
 /// After this many cuts in one step, the samples alone decide.
 const MOST_CUTS: usize = 200;
 /// The blur of an input, which is exact but for its interpolation.
@@ -330,13 +332,17 @@ impl<'s> Locator<'s> {
         }
         let second =
             |middle: usize| (watch.at(middle - 1)[0] - 2.0 * watch.at(middle)[0] + watch.at(middle + 1)[0]).abs();
-        // Twice the parabola's own, for safety.
-        let sag = second(part.max(1)).max(second((part + 1).min(LANES - 1)));
-        let smooth = high - low <= NARROWING * watch.width + (last[1] - last[0]) && sag.is_finite();
+        // Four times the parabola's own, which takes in a corner, as a distance has where it nearly vanishes.
+        let bend = second(part.max(1)).max(second((part + 1).min(LANES - 1)));
+        let sag = 2.0 * bend;
+        let smooth = high - low <= NARROWING * watch.width + (last[1] - last[0]) && (high - low + sag).is_finite();
         let (before, after) = (margin(first, limits), margin(last, limits));
         if after < 0.0 {
-            return Some(smooth && (last[0] - first[0]).abs() >= sag);
+            return Some(smooth && (last[0] - first[0]).abs() >= bend);
         }
+        // Of a corner in the first or the last part, the samples see only one side.
+        let inner = [(0, 2), (LANES - 1, LANES - 2)].into_iter().find(|end| end.0 == part);
+        let smooth = smooth && !inner.is_some_and(|end| bend > CORNER.0 * second(end.1) + CORNER.1 * (high - low));
         let rise = after - before;
         let least = if rise.abs() >= sag {
             before.min(after)

@@ -60,7 +60,8 @@ impl<'p> Runner<'p> {
         let (budget, progress, rows) = (BUDGET.0 + BUDGET.1 * count, &Progress::default(), (0, count - 1));
         let warm_start = self.earlier.as_ref().map(|trajectory| WarmStart { trajectory, follow: false, alike: true });
         let run = Run { drive, rows, parameters: &all, start, columns, accuracy, warm_start, budget, progress };
-        let mut numbers = Vec::new();
+        let (width, length) = (columns.packs() * LANES, columns.packs() * LANES * self.readout.observer.values.len());
+        let mut numbers = Vec::with_capacity(count * length);
         let mut sink = |_: usize, packs: &[Pack]| {
             numbers.extend_from_slice(flat(packs));
             true
@@ -68,7 +69,6 @@ impl<'p> Runner<'p> {
         let outcome = self.integrator.run(&run, &mut self.readout, &mut self.trajectory, &mut sink);
         outcome.map_err(|failure| failure.explain(self.system))?;
         self.earlier.iter_mut().for_each(|earlier| std::mem::swap(earlier, &mut self.trajectory));
-        let (width, length) = (columns.packs() * LANES, numbers.len() / count);
         Ok(Table { numbers, width, length, end: self.integrator.end() })
     }
 }

@@ -31,7 +31,7 @@ pub struct Switch {
     pub argument: Expr,
     /// Whether the equations can jump there. At a kink they only bend.
     pub jumps: bool,
-    /// Whether it only marks the centre of a pulse, which a step's stages may all have missed.
+    /// Whether it marks a pulse, which a step's stages may all have missed.
     pub peaks: bool,
     /// If the solution can slide along it, the model's relation.
     pub sliding: Option<Expr>,
@@ -96,7 +96,7 @@ pub fn between_events(graph: &mut Graph, roots: &[Expr], mut seen: impl FnMut(Ex
 /// first `running` roots hold all the time. The others are read at events, so only the model's conditions in them
 /// count.
 ///
-/// The centre of a smooth pulse, or of its edge, is a switch too, though no equation reads its mode: stopping there keeps a
+/// A point within each smooth pulse is a switch too, though no equation reads its mode: stopping there keeps a
 /// step from passing over the pulse.
 pub fn extract(
     graph: &mut Graph,
@@ -109,7 +109,7 @@ pub fn extract(
     let mut quiet = FxHashMap::default();
     let remaining = between_events(graph, &roots[..running], |old, new| _ = quiet.insert(old, new));
     let remaining: FxHashSet<Expr> = graph.needed(&remaining).into_iter().collect();
-    let (in_loop, pulses) = (nonlinear_algebraics(model), pulses::centres(graph, &roots[..running]));
+    let (in_loop, pulses) = (nonlinear_algebraics(model), pulses::marks(graph, &roots[..running]));
     // For each expression, also whether it reads an unknown that can jump from one branch of its loop to another.
     let mut motions: FxHashMap<Expr, (Motion, bool)> = FxHashMap::default();
     let mut switches = Vec::new();
@@ -145,18 +145,21 @@ pub fn extract(
         }
         let bend = if motion > Motion::Stepwise { branches_of_kink(graph, node) } else { None };
         let condition = bend.map_or(rebuilt, |[condition, ..]| condition);
-        let may_peak = motion == Motion::Time || (motion == Motion::Other && pulses.contains(&old));
+        let is_mark = match node {
+            // A function of time alone is cheap to watch, whatever it is part of.
+            Node::Unary(Unary::Tanh | Unary::Exp, _) if motion == Motion::Time => true,
+            Node::Binary(Binary::Mul, a, b) if motion == Motion::Time && a == b => true,
+            _ => motion >= Motion::Time && (pulses.contains(&old) || matches!(node, Node::Unary(Unary::Cosh, _))),
+        };
         let (kind, argument, read) = match graph.node(condition) {
             Node::Binary(Binary::Less, a, b) => (Kind::Positive, graph.sub(b, a), true),
             Node::Binary(Binary::LessEq, a, b) => (Kind::NotNegative, graph.sub(b, a), true),
             Node::Unary(Unary::Floor, a) => (Kind::Floor, a, true),
             Node::Lookup(Lookup::Interval, table, a) => (Kind::Interval(Arc::clone(graph.table(table))), a, true),
-            Node::Unary(Unary::Tanh, a) if may_peak => (Kind::NotNegative, a, false),
-            Node::Unary(Unary::Exp, a) if may_peak && pulses.contains(&old) => (Kind::NotNegative, a, false),
-            Node::Binary(Binary::Pow, a, _) if may_peak && pulses.contains(&old) => (Kind::NotNegative, a, false),
-            Node::Unary(Unary::Cosh, a) if motion >= Motion::Time => (Kind::NotNegative, a, false),
-            Node::Binary(Binary::Mul, a, b) if may_peak && a == b => (Kind::NotNegative, a, false),
-            _ => return rebuilt,
+            _ => match is_mark.then(|| pulses::argument(graph, rebuilt)).flatten() {
+                Some(argument) => (Kind::NotNegative, argument, false),
+                None => return rebuilt,
+            },
         };
         let live = if place.is_some() { Own::LiveConditions } else { Own::LiveKinks };
         let (live, mode) = (live.expr(graph), Own::Mode(switches.len()).expr(graph));
@@ -166,7 +169,7 @@ pub fn extract(
             kind,
             argument,
             jumps: read && (bend.is_none() || branches),
-            peaks: !read,
+            peaks: is_mark,
             sliding,
             place,
         });

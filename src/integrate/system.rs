@@ -57,6 +57,8 @@ pub struct System {
     pub(super) arguments: Enclosure,
     /// One round of an event: each reset with its derivatives, each discrete variable, and each `terminate`.
     pub(super) updates: Function,
+    /// What must not jump in one.
+    pub(super) joints: Function,
     /// The start and the interval of each `sample`.
     pub(super) clocks: Function,
     pub(super) delays: Vec<Delay>,
@@ -97,6 +99,7 @@ struct Parts {
     signals: Vec<Expr>,
     lags: Vec<Expr>,
     initial: Vec<Expr>,
+    joints: Vec<Expr>,
     updates: Vec<Expr>,
     switches: Vec<Switch>,
 }
@@ -110,14 +113,16 @@ impl Parts {
         let unknowns = roots.len();
         roots.extend(events.delays.iter().map(|delay| delay.of).chain(events.delays.iter().map(|delay| delay.time)));
         let running = roots.len();
-        roots.extend(initial.iter().copied().chain(events.resets.iter().map(|reset| reset.value)));
+        roots.extend(initial.iter().copied().chain(events.joints.iter().map(|joint| joint.value)));
+        let lasting = roots.len();
+        roots.extend(events.resets.iter().map(|reset| reset.value));
         roots.extend(events.discretes.iter().map(|d| d.next).chain(events.stops.iter().map(|stop| stop.holds)));
         let (mut equations, mut switches) = match model.is_static() {
             true => (fold(graph, constants, &roots), Vec::new()),
             false => switches::extract(graph, model, constants, (&roots, running)),
         };
-        let [updates, initial, lags, signals] =
-            [running + initial.len(), running, unknowns + events.delays.len(), unknowns]
+        let [updates, joints, initial, lags, signals] =
+            [lasting, running + initial.len(), running, unknowns + events.delays.len(), unknowns]
                 .map(|at| equations.split_off(at));
         for (number, (delay, &lag)) in events.delays.iter().zip(&lags).enumerate() {
             let time = graph.symbol(Symbol::Time);
@@ -131,12 +136,12 @@ impl Parts {
                 place,
             });
         }
-        Self { equations, signals, lags, initial, updates, switches }
+        Self { equations, signals, lags, initial, joints, updates, switches }
     }
 
     fn add_layers(&mut self, graph: &mut Graph) {
         let mut arguments: Vec<Expr> = self.switches.iter().map(|switch| switch.argument).collect();
-        for roots in [&mut self.equations, &mut self.signals, &mut self.lags, &mut arguments] {
+        for roots in [&mut self.equations, &mut self.signals, &mut self.lags, &mut self.joints, &mut arguments] {
             *roots = sliding::with_layers(graph, &self.switches, roots);
         }
         self.updates = sliding::decided(graph, &self.switches, &self.updates);
@@ -232,6 +237,7 @@ impl System {
 
         let (resets, discretes) = parts.updates.split_at(events.resets.len());
         let updates = [sloped(graph, resets, true), plain(discretes)].concat();
+        let joints = sloped(graph, &parts.joints, true);
         let clocks: Vec<Expr> = events.samples.iter().flat_map(|sample| [sample.start, sample.interval]).collect();
         let [clocks, signals] = [&clocks, &parts.signals].map(|roots| {
             let roots = quiet(graph, roots);
@@ -288,6 +294,7 @@ impl System {
             crossings,
             arguments,
             updates: function(graph, &updates),
+            joints: function(graph, &joints),
             clocks: function(graph, &clocks),
             signals: function(graph, &signals),
             lags: function(graph, &plain(&parts.lags)),

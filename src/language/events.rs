@@ -25,6 +25,8 @@ pub struct Events {
     pub stops: Vec<Stop>,
     pub delays: Vec<Delay>,
     pub rates: Vec<Rate>,
+    /// They only watch the events that there are, and so make no model remember.
+    pub joints: Vec<Joint>,
 }
 
 /// The stored value `pre(v)` of a Boolean, an Integer or an enumeration, or of the condition of a `when`.
@@ -84,9 +86,16 @@ pub struct Rate {
     pub order: usize,
 }
 
+/// The part of a constraint that could jump at an event, and must not: that would be an impulse on a state.
+#[derive(Clone, Debug)]
+pub struct Joint {
+    pub value: Expr,
+    pub place: Place,
+}
+
 impl Events {
     pub fn is_empty(&self) -> bool {
-        let Self { discretes, resets, samples, stops, delays, rates } = self;
+        let Self { discretes, resets, samples, stops, delays, rates, joints: _ } = self;
         discretes.len() + resets.len() + samples.len() + stops.len() + delays.len() + rates.len() == 0
     }
 
@@ -96,5 +105,6 @@ impl Events {
             .chain(self.samples.iter_mut().flat_map(|sample| [&mut sample.start, &mut sample.interval]))
             .chain(self.stops.iter_mut().map(|stop| &mut stop.holds))
             .chain(self.delays.iter_mut().flat_map(|delay| [&mut delay.of, &mut delay.time]))
+            .chain(self.joints.iter_mut().map(|joint| &mut joint.value))
     }
 }

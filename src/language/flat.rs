@@ -190,6 +190,8 @@ pub struct Flat {
     pub fixed_starts: usize,
     /// The equations that index reduction has differentiated, in ascending order.
     pub constraints: Vec<usize>,
+    /// Those of them that the model itself makes constraints, and not a preference for states, each with its derivative.
+    pub derivatives: Vec<(usize, usize)>,
     pub memories: Vec<Memory>,
     pub reinits: Vec<Reinit>,
     /// The samples, stops and delays, and the rates, whose inputs go by their scalars.

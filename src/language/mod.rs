@@ -24,7 +24,7 @@ mod table;
 
 use std::sync::Arc;
 
-pub use events::{Delay, Discrete, Events, Rate, Reset, Sample, Stop};
+pub use events::{Delay, Discrete, Events, Joint, Rate, Reset, Sample, Stop};
 pub use library::{BUILTIN_NAMES, builtin};
 pub use measured::{Balance, Measured, VOLUME_FLOW};
 pub use model::{

@@ -15,6 +15,8 @@ use crate::language::Reset;
 const MOST_ROUNDS: usize = 100;
 /// A value that is solved for anew in each round may differ by this share, and has not changed.
 const ROUNDING: f64 = 1e-13;
+/// A constraint has jumped if by this share of its size, which is more than the seam between two formulas leaves.
+const JUMP: f64 = 1e-3;
 
 impl Point<'_> {
     /// Passes a switch whose argument has just left its mode.
@@ -160,7 +162,9 @@ impl Point<'_> {
         for (sample, clock) in self.schedule.clocks.iter().enumerate().filter(|_| due) {
             self.slots[layout.sample(sample)] = f64::from(clock.tick_at(self.elapsed).is_some());
         }
-        self.iterate(run.columns, due).inspect_err(|_| self.shift.fill(Pack::ZERO))?;
+        let joints = self.joints(run);
+        let passed = self.iterate(run.columns, due).and_then(|()| self.check_joints(run, &joints));
+        passed.inspect_err(|_| self.shift.fill(Pack::ZERO))?;
         if self.shift.iter().any(|&shift| shift != Pack::ZERO) {
             self.add_motion(run);
             self.follow_shift(-1.0);
@@ -172,6 +176,28 @@ impl Point<'_> {
         }
         self.shift.fill(Pack::ZERO);
         self.evaluate_rates()
+    }
+
+    /// The value of each of the model's joints, and its derivative in time.
+    fn joints(&mut self, run: &Run) -> Vec<[f64; 2]> {
+        let (count, packs) = (self.system.joints.values.len(), self.shift.len());
+        if count > 0 {
+            self.add_motion(run);
+            self.joints.run(&self.slots);
+            self.joints.differentiate(run.columns, &self.sensitivities);
+            self.follow_shift(0.0);
+        }
+        (0..count).map(|joint| [self.joints.value(joint), self.joints.rows[joint * packs].0[0]]).collect()
+    }
+
+    /// Fails if a constraint has jumped from what it was `before` the event. An event is passed a hair late, and in that
+    /// time the two sides of a mere corner have parted.
+    fn check_joints(&mut self, run: &Run, before: &[[f64; 2]]) -> Result<(), Cause> {
+        let late = run.accuracy.error.min(JUMP) * run.drive.elapsed(run.drive.times.len() - 1);
+        let has_jumped = |(&[old, old_rate], [new, new_rate]): (&[f64; 2], [f64; 2])| {
+            (new - old).abs() > JUMP * (old.abs() + new.abs()) + late * (old_rate.abs() + new_rate.abs())
+        };
+        before.iter().zip(self.joints(run)).position(has_jumped).map_or(Ok(()), |joint| Err(Cause::Impulse(joint)))
     }
 
     /// Returns whether a sample is due, and follows the shift of the first that is.

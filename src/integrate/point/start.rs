@@ -66,8 +66,8 @@ impl Point<'_> {
 
     fn prepare(&mut self, run: &Run) {
         let (layout, packs) = (self.system.layout, run.columns.packs());
-        let Self { starts, dynamics, crossings, updates, clocks, signals, lags, .. } = self;
-        for probe in [starts, dynamics, crossings, updates, clocks, signals, lags] {
+        let Self { starts, dynamics, crossings, updates, joints, clocks, signals, lags, .. } = self;
+        for probe in [starts, dynamics, crossings, updates, joints, clocks, signals, lags] {
             probe.machine.set_parameters(run.parameters);
         }
         self.initial.set_parameters(run.parameters);

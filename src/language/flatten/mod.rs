@@ -194,6 +194,7 @@ impl<'a> Flattener<'a> {
             initial_equations: Vec::new(),
             fixed_starts: 0,
             constraints: Vec::new(),
+            derivatives: Vec::new(),
             memories: Vec::new(),
             reinits: Vec::new(),
             events: Default::default(),

@@ -39,7 +39,8 @@ pub fn differentiate(flat: &mut Flat, incidence: &Incidence, matching: &Matching
     };
     let always = (0..flat.scalars.len()).filter(|&scalar| flat.scalars[scalar].asks_for(StateSelect::Always)).collect();
     search.make_states(flat, always)?;
-    let Search { superseded, highest, row_of, .. } = &search;
+    let Search { superseded, highest, row_of, origins, .. } = &search;
+    flat.derivatives = origins.iter().enumerate().filter_map(|(row, &origin)| Some((origin?, row))).collect();
     let preferred = preference::eligible(flat, &preference::Solved { superseded, highest, row_of })?;
     search.make_states(flat, preferred)?;
     flat.constraints = (0..flat.equations.len()).filter(|&row| search.superseded[row]).collect();

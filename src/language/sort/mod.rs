@@ -4,12 +4,14 @@
 //! together. A block of one is solved on paper where it can be (`solve`), and so is a small `linear` one. Any other is
 //! left to the integrator, less what is explicit in it (`plan`). `fill` keeps the variables whose substitution would
 //! make the Jacobian dense, and `assemble` substitutes the rest, in the `events` too. `initial` sorts out the first
-//! values of the states, and `guess` the values from which Newton's method sets out.
+//! values of the states, and `guess` the values from which Newton's method sets out. `impulses` finds the
+//! constraints that must not jump.
 
 mod assemble;
 mod events;
 mod fill;
 mod guess;
+mod impulses;
 mod initial;
 mod linear;
 mod plan;
@@ -26,6 +28,7 @@ pub fn sort(mut flat: Flat) -> Result<Model> {
     let incidence = Incidence::new(&flat)?;
     let matching = Matching::of_equations(&flat, &incidence);
     balance::check(&flat, &incidence, &matching)?;
+    impulses::watch(&mut flat, &incidence, &matching);
     let mut plan = plan::plan(&mut flat, &incidence, &matching)?;
     fill::keep_sparse(&flat, &incidence, &mut plan);
     let determined = initial::determined_states(&mut flat, &incidence, matching)?;

@@ -81,12 +81,18 @@ fn switches_and_kinks_are_met_where_they_are() {
 
 #[test]
 fn a_short_pulse_is_not_stepped_over() {
-    let pulse = |condition| format!("output Real y(start = 0); equation der(y) = if {condition} then 1000 else 0;");
+    let pulse =
+        |condition: &str| format!("output Real y(start = 0); equation der(y) = if {condition} then 1000 else 0;");
     let once = |t| if t > 412.3 { 1.0 } else { 0.0 };
     assert_solution(&pulse("time > 412.3 and time < 412.301"), 1000.0, once);
     assert_solution(&pulse("abs(time - 412.3) < 0.0005"), 1000.0, once);
     assert_solution(&pulse("(time - 412.3)^2 < 0.0005^2"), 1000.0, once);
     assert_solution(&pulse("mod(time + 13, 100) < 0.001"), 1000.0, |t| ((t + 13.0) / 100.0).floor());
+    for centre in (1..40).map(|k| 0.09 * f64::from(k * k)) {
+        let near = format!("sqrt((x - {centre})^2 + (2*x - 2*{centre})^2) < 0.0005*sqrt(5)");
+        let run = setup(&format!("Real x(start = 0); {} der(x) = 1;", pulse(&near)), &[("time", &even(200.0, 1))]);
+        assert_near(&column(&run.text("simulate m.mo d.csv"), "y")[1], 1.0, 1e-3);
+    }
     let rise = 0.9999f64.asin();
     let passed = |t: f64, turn: u32| (t - rise - 2.0 * PI * f64::from(turn)).clamp(0.0, PI - 2.0 * rise);
     assert_solution(&pulse("sin(time) > 0.9999"), 60.0, |t| (0..10).map(|turn| 1000.0 * passed(t, turn)).sum());
@@ -118,6 +124,24 @@ fn a_steady_start_keeps_what_is_conserved() {
         initial equation der(a) = 0; der(b) = 0; der(y) = 0;
         equation der(a) = -first; der(b) = first - second; der(y) = second;";
     assert_solution(named, 10.0, |_| 4.0);
+}
+
+#[test]
+fn a_state_that_dies_out_keeps_the_digits_that_the_model_magnifies() {
+    let seen = |y: &str| {
+        format!(
+            "Real a(start = 1), b(start = 2), c(start = 1); output Real y = {y};
+            equation der(a) = -10*a; der(b) = -9.9*b; der(c) = 10*a - 20*c;"
+        )
+    };
+    assert_solution(&seen("a/b"), 10.0, |t| (-0.1 * t).exp() / 2.0);
+    assert_solution(&seen("a/(b + 1e-200)"), 10.0, |t| (-0.1 * t).exp() / 2.0);
+    assert_solution(&seen("a^0.01"), 10.0, |t| (-0.1 * t).exp());
+    assert_solution(&seen("atan2(a, b)"), 10.0, |t| ((-0.1 * t).exp() / 2.0).atan());
+    assert_solution(&seen("log(c)"), 10.0, |t| -10.0 * t);
+    let timed =
+        "Real a(start = 1); output Real y(start = 0); equation der(a) = -10*a; der(y) = if a > 1e-20 then 1 else 0;";
+    assert_solution(timed, 10.0, |t| t.min(2.0 * 10f64.ln()));
 }
 
 #[test]

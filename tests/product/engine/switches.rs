@@ -44,10 +44,26 @@ fn a_narrow_bell_is_met_in_full() {
         ("exp(-((x - 0.37)/w)^4)", 1.812_805),
         ("exp(-((x - 0.37)/w)^20)", 1.947_009),
         ("1/cosh((x - 0.37)/(3*w))^2", 6.0),
+        // Edges with curved arguments, one that is met twice, and ones that mix two states.
+        ("tanh(5*(x^2 - 0.37^2)/w) - tanh(5*(x^2 - 0.371^2)/w)", 2.0),
+        ("1 + tanh(1e3*(1 - ((x - 0.37)/w)^2))", 4.0),
+        ("tanh(5*(x + z - 0.37)/w) - tanh(5*(x + z - 0.371)/w)", 1.0),
+        // Pulses that start with a corner, and peaks of an exponent or a base that turns.
+        ("if time > 0.37 then 100*(time - 0.37)/w*exp(-10*(time - 0.37)/w) else 0", 1.0),
+        ("if time > 0.37 then 20*(exp(-10*(time - 0.37)/w) - exp(-20*(time - 0.37)/w)) else 0", 1.0),
+        ("exp(2*(cos(time - 0.37) - 1)/w^2)", root),
+        ("exp(-(x - 0.37)*(x - 0.371)/w^2)", root * 0.25f64.exp()),
+        ("exp(-sqrt((x - 0.37)^2 + (z - 0.37)^2)/w)", 2f64.sqrt()),
+        ("cos(x - 0.37)^2000000", root),
+        // Bells and edges whose tails fall off as a power.
+        ("100/(1 + (100*(x - 0.37)/w)^4)", PI / 2f64.sqrt()),
+        ("1e4/(1 + (1e4*(x - 0.37)/w)^2)", PI),
+        ("(atan(1e4*(x - 0.37)/w) - atan(1e4*(x - 0.371)/w))/10", PI / 10.0),
+        ("(x - 0.37)/sqrt((x - 0.37)^2 + 1e-10) - (x - 0.371)/sqrt((x - 0.371)^2 + 1e-10)", 2.0),
     ] {
         let body = format!(
-            "parameter Real w = 1e-3; Real x(start = 0); output Real y(start = 0);
-             equation der(x) = 1; der(y) = {bell}/w;"
+            "parameter Real w = 1e-3; Real x(start = 0), z(start = 0); output Real y(start = 0);
+             equation der(x) = 1; der(z) = 1; der(y) = ({bell})/w;"
         );
         let got = column(&setup(&body, &[("time", &even(1.0, 1))]).text("simulate m.mo d.csv"), "y");
         assert_near(&got[1], area, 1e-4);

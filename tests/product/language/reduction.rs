@@ -237,3 +237,24 @@ fn a_state_that_the_user_guesses_goes_before_one_that_a_component_prefers() {
     );
     follows(&pair, "spring.gap", |t| 2.0 * t.cos() + t.sin());
 }
+
+#[test]
+fn a_constraint_may_have_a_corner_but_must_not_jump_onto_a_state() {
+    let capacitors = |source: &str| {
+        format!(
+            "model M Real upper, lower(start = 0, fixed = true), i, clock(start = 0, fixed = true);
+            equation der(clock) = 1; upper + lower = {source}; der(upper) = i; 3*der(lower) = i; end M;"
+        )
+    };
+    for source in ["if time > 1 then 4 else 0", "if clock > 1 then 3 + clock else 0", "floor(time)"] {
+        let run = Folder::with(&[("m.mo", &capacitors(source))]).run("simulate m.mo --stop 2");
+        assert!(run.code == 1 && run.stderr.contains("at time 1") && run.stderr.contains("jumps"), "{run:?}");
+    }
+    for source in ["if time > 1 then 4*(time - 1) else 0", "if clock > 1 then 4*(clock - 1) else 0"] {
+        follows(&capacitors(source), "lower", |t| (t - 1.0).max(0.0));
+    }
+    // The impulse through a capacitor that lies across the source reaches no state.
+    let across = "model M Real v, i, x(start = 0, fixed = true);
+        equation v = if time > 1 then 4 else 0; der(v) = i; der(x) = v; end M;";
+    follows(across, "x", |t| 4.0 * (t - 1.0).max(0.0));
+}

@@ -113,3 +113,20 @@ fn a_long_table_takes_no_more_operations_than_a_short_one() {
     };
     assert_eq!(operations(5000), operations(5));
 }
+
+#[test]
+fn an_assertion_sees_a_peak_between_the_rows() {
+    let run = |limit: f64| {
+        let table =
+            "CombiTable1Ds curve(table = [0, 1; 0.41, 1; 0.411, 9; 0.412, 1; 2, 1]); Real x(start = 0, fixed = true);";
+        let equations =
+            format!("der(x) = 1; curve.u = x; assert(curve.y[1] < {limit}, \"high\", AssertionLevel.error);");
+        folder(&format!("{table} equation {equations}")).run("simulate m.mo --stop 1 --step 1")
+    };
+    let broken = run(5.0);
+    assert!(
+        broken.code == 1 && broken.stderr.contains("at time 0.4105") && broken.stderr.contains("high"),
+        "{broken:?}"
+    );
+    assert_eq!(run(9.1).code, 0);
+}
