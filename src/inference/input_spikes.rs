@@ -1,9 +1,9 @@
 //! Whether a spike in an input is a glitch of its sensor or a real blow. Only the outputs can tell.
 
 use crate::base::{Progress, Result};
-use crate::problem::{Binding, Compiled};
+use crate::problem::{Binding, Compiled, Problem};
 use crate::screen::GROSS;
-use crate::search::{Optimum, Search, refit};
+use crate::search::{Optimum, Search, refit, suspects};
 
 /// A clear change of the deviance: that of one gross residual.
 const CLEAR: f64 = GROSS * GROSS;
@@ -18,13 +18,17 @@ pub(super) fn screened<T>(
 ) -> Result<(Optimum, T)> {
     let Some(mut cleaned) = how.screen.then(|| binding.without_input_spikes()).flatten() else { return solve(binding) };
     let first = solve(binding);
-    // What is gained without the spikes near an optimum, on the readings that the first solution kept, and whether the
-    // spikes may have switched an unknown off, so that it acts by less than a standard error.
+    // Both are judged on the readings that the first solution kept, less any whose own spikes it could not tell.
+    let on_same = |problem: &Problem, start: Optimum| {
+        let start = Optimum { outliers: suspects(&binding.problem), ..start };
+        refit(compiled, problem, start, Search { screen: false, ..how }, progress).ok()
+    };
+    let before = first.as_ref().ok().and_then(|(first, _)| on_same(&binding.problem, first.clone()));
+    // What is gained without the spikes near an optimum, and whether they may have switched an unknown off, so that it
+    // acts by less than a standard error.
     let gain = |near: &Optimum| {
-        let Ok((first, _)) = &first else { return Some((f64::INFINITY, true)) };
-        let start = Optimum { outliers: first.outliers.clone(), ..near.unsolved() };
-        let problem = &binding.without_input_spikes()?.problem;
-        let other = refit(compiled, problem, start, Search { screen: false, ..how }, progress).ok()?;
+        let Some(first) = &before else { return Some((f64::INFINITY, true)) };
+        let other = on_same(&binding.without_input_spikes()?.problem, near.unsolved())?;
         let is_off =
             other.qr.column_norms().iter().zip(&other.point.values).any(|(norm, value)| norm * value.abs() < 1.0);
         Some((first.score.deviance - other.score.deviance, is_off || other.failure.is_some()))

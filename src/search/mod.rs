@@ -27,6 +27,7 @@ mod textbook;
 mod trust_region;
 
 pub use accuracy::minimum_at;
+pub use outliers::suspects;
 pub use result::{Evidence, Iterate, Method, Minimum, Optimum, Search, Trajectories};
 pub use step::regularised;
 
@@ -36,7 +37,7 @@ use accuracy::Rough;
 
 const INTERRUPTED: &str = "the search was interrupted";
 /// The fit is repeated at most this often as the model changes its mind about outliers.
-const MOST_SCREENINGS: usize = 3;
+const MOST_SCREENINGS: usize = 8;
 /// A search is repeated if the outliers that it had to bear leave less than this share of its sum of squares.
 const MISLED: f64 = 0.1;
 

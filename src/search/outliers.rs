@@ -25,8 +25,11 @@ pub fn suspects(problem: &Problem) -> Vec<Reading> {
     gather(problem, |experiment, _, measured| {
         let inputs = &problem.experiments[experiment].drive.inputs;
         let is_pulse = |row: usize| {
-            let mut around = inputs.iter().filter_map(|input| input.get(row.checked_sub(1)?..)?.first_chunk());
-            around.any(|&[before, now, after]| before == after && now != before)
+            // The input rests at its level, or else the two rows beside this one may be dropouts.
+            let mut around = inputs.iter().filter_map(|input| {
+                Some((*input.get(row.saturating_sub(2))?, input.get(row.checked_sub(1)?..)?.first_chunk()?))
+            });
+            around.any(|(rest, &[before, now, after])| rest == before && before == after && now != before)
         };
         let mut suspects = screen::suspects(measured);
         suspects.retain(|&row| !is_pulse(row) && !is_pulse(row.saturating_sub(1)));

@@ -168,6 +168,61 @@ fn wild_readings_are_left_out_of_long_runs_and_short_records() {
 }
 
 #[test]
+fn a_quarter_of_the_readings_may_be_bad() {
+    let spoilers: [fn(f64, f64) -> f64; 2] = [|_, _| 0.0, |reading, share| reading + 2.0 + 6.0 * share];
+    for (seed, spoil) in (0..3).flat_map(|seed| spoilers.map(|spoil| (seed, spoil))) {
+        let (mut rows, mut random, mut count) = (lag(400, 0.0), fastrand::Rng::with_seed(seed), 0);
+        for row in &mut rows[1..] {
+            if random.f64() < 0.25 {
+                (row[1], count) = (spoil(row[1], random.f64() * 3.0), count + 1);
+            }
+        }
+        let left_out = left_out(&rows);
+        assert!(left_out.contains(&format!("\"{count} gross outliers")), "not {count}: {left_out}");
+    }
+}
+
+#[test]
+fn an_input_that_drops_out_to_zero_is_bridged() {
+    let mut rows = lag(400, 0.0);
+    rows.iter_mut().skip(5).step_by(11).for_each(|row| row[0] = 0.0);
+    rows.iter_mut().for_each(|row| *row = [(row[0] - 15.0).max(0.0), row[1] - 30.0]);
+    let model = "model Lag parameter Real gain = 1, tau(min = 0) = 5; input Real u;
+        output Real y(start = 10, fixed = true); equation tau*der(y) = gain*u - y; end Lag;";
+    let lines = rows.iter().enumerate().map(|(time, [u, y])| format!("{time},{u:.3},{y:.3}"));
+    let fit = fit(model, "time,u,y", lines, "--estimate gain,tau --hold previous");
+    assert_near(&fit["parameters"]["gain"]["value"], 2.0, 0.01);
+}
+
+#[test]
+fn rows_that_the_logger_wrote_as_zeros_are_left_out() {
+    let mut rows = lag(400, 0.0);
+    [33, 35, 39, 41, 49, 78, 105, 107, 152, 222, 299, 327, 331, 336].into_iter().for_each(|row| rows[row] = [0.0; 2]);
+    let left_out = left_out(&rows);
+    assert!(
+        left_out.contains("14 spikes of the input `u`") && left_out.contains("14 gross outliers of `y`"),
+        "{left_out}"
+    );
+}
+
+#[test]
+fn rare_counts_are_no_spikes() {
+    let lines = (0..500).map(|row| format!("{row},{}", u8::from(row % 25 == 7)));
+    let fit = fit("model M parameter Real rate = 1; output Real y = rate; end M;", "time,y", lines, "--estimate rate");
+    assert_near(&fit["parameters"]["rate"]["value"], 0.04, 1e-9);
+}
+
+#[test]
+fn a_ceiling_that_holds_most_of_the_readings_is_found() {
+    let mut noise = noise(3);
+    let reading = |time: f64| (2.0 * (1.0 - (-0.7 * time).exp()) + 0.02 * noise()).min(1.6);
+    let times = (0..300).map(|row| f64::from(row) / 30.0);
+    let lines = times.clone().zip(times.map(reading)).map(|(time, y)| format!("{time},{y}"));
+    let model = "model M parameter Real k(min = 0) = 0.3, level = 1; output Real y(start = 0); equation der(y) = k*(level - y); end M;";
+    assert_near(&fit(model, "time,y", lines, "--estimate k,level")["parameters"]["level"]["value"], 2.0, 0.1);
+}
+
+#[test]
 fn a_spike_in_an_input_is_left_out_unless_the_outputs_follow_it() {
     for (reading, count) in [(0.0, 1), (850.0, 4)] {
         let mut rows = lag(200, 0.0);

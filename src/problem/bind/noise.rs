@@ -12,6 +12,7 @@ use crate::base::{Error, Progress, Result, number};
 use crate::data::{Censored, Record, Side};
 use crate::graph::{Expr, Symbol};
 use crate::language::{Among, Model, Quantity, Role};
+use crate::linalg::Qr;
 use crate::problem::units::Units;
 use crate::problem::{Linearisation, Noise, Output, Problem, Remarks, simulate};
 
@@ -20,6 +21,10 @@ const RUN: usize = 3;
 const PILE: usize = 5;
 /// The model goes beyond that end if it does so by more than its usual miss in this share of those rows.
 const BEYOND: f64 = 0.1;
+/// Or else the other readings alone must leave less than this share of their squares, which halves their residuals.
+const BENT: f64 = 0.25;
+/// Readings seldom repeat if the value next to the end has under one in so many of them.
+const SELDOM: usize = 10;
 
 type InputNoise = Vec<(usize, f64)>;
 
@@ -238,6 +243,29 @@ fn clipped(problem: &Problem, fitted: &[Linearisation], output: usize, side: Sid
     });
     let miss = (others().map(|(y, f)| (y - f).powi(2)).sum::<f64>() / others().count() as f64).sqrt();
     let beyond = pairs().filter(|&(y, f)| y == end && f > end + miss).count();
-    let piled = count >= PILE * others().filter(|pair| pair.0 == next).count() && runs.max() >= Some(RUN);
-    (piled && beyond as f64 >= BEYOND * count as f64).then_some((sign * end, count))
+    let at_next = others().filter(|pair| pair.0 == next).count();
+    let piled = count >= PILE * at_next && runs.max() >= Some(RUN);
+    // Counts pile up at 0 by their nature. Among readings that seldom repeat, a pile may hold the model back, and a
+    // filter follows it anyway.
+    let holds_back = || problem.assumptions.process_noise.is_some() || bends_fit(problem, fitted, output, sign * end);
+    let is_clipped =
+        piled && (beyond as f64 >= BEYOND * count as f64 || (SELDOM * at_next < others().count() && holds_back()));
+    is_clipped.then_some((sign * end, count))
+}
+
+/// Whether the readings at `end` have pulled the model so far that it stays within them: by its slopes, it would fit the
+/// others far better alone.
+fn bends_fit(problem: &Problem, fitted: &[Linearisation], output: usize, end: f64) -> bool {
+    let (mut squares, mut left, mut count, mut spent) = (0.0, 0.0, 0.0, 0.0);
+    for (own, Linearisation { columns, values, slopes, .. }) in problem.experiments.iter().zip(fitted) {
+        let mut qr = Qr::new(columns.len());
+        for (row, y) in own.measured[output].iter().enumerate().filter(|(_, y)| !y.is_nan() && **y != end) {
+            let new = qr.new_row();
+            new[1..=columns.len()].copy_from_slice(&slopes[output][row * columns.len()..][..columns.len()]);
+            (new[0], count) = (values[output][row] - y, count + 1.0);
+        }
+        qr.finish();
+        (squares, left, spent) = (squares + qr.sum_of_squares(), left + qr.remainder(), spent + columns.len() as f64);
+    }
+    count > 2.0 * spent && left * count < BENT * squares * (count - spent)
 }
