@@ -18,7 +18,7 @@ pub use evaluator::{
     Compiled, Evaluation, Evaluator, Given, Level, Linearisation, Nodes, Observed, Observer, PARALLEL_EFFORT, Point,
     Request, Rows, Setting, Unsolved, Warm, Work, Workspace, linearise, simulate,
 };
-pub use likelihood::{BEND, Likelihood, Loss, Reading, Score, Tally, Whitened};
+pub use likelihood::{Likelihood, Loss, Plain, Reading, Score, Tally, Whitened};
 pub use rows::on_rows;
 pub use summary::Summary;
 pub use ties::{Margin, Ties};

@@ -150,6 +150,30 @@ fn it_goes_with_hubers_loss_and_with_a_clipped_sensor() {
 }
 
 #[test]
+fn with_hubers_loss_a_state_that_leaps_is_followed() {
+    let (random, mut x) = (&mut fastrand::Rng::with_seed(1), 1.0);
+    let row = |row: u32| {
+        let (reading, size) = (x + 0.005 * normal(random), if row % 15 == 7 { 1.0 } else { 0.05 });
+        x = x * (-0.25_f64).exp() + size * normal(random);
+        [0.5 * f64::from(row), reading]
+    };
+    let rows: Vec<[f64; 2]> = (0..300).map(row).collect();
+    let keys = "estimate = ['k']\nprocess_noise = ['x']\nloss = 'huber'";
+    let fit = study(DECAY, &table("time,x", rows), keys).json("fit study.toml");
+    assert_near(&fit["parameters"]["k"]["value"], 0.5, 0.1);
+}
+
+#[test]
+fn readings_at_a_ceiling_tell_the_filter_that_the_state_is_above_it() {
+    let truth = wandering(1500);
+    let rows = truth.iter().map(|&[time, y, _]| [time, y.min(0.1)]);
+    let fit = study(DECAY, &table("time,x", rows), "estimate = ['k']\nprocess_noise = ['x']").json("fit study.toml");
+    assert_says(&fit["warnings"], "clipped");
+    assert_near(&fit["parameters"]["k"]["value"], 0.5, 0.1);
+    assert_near(&fit["process_noise"]["x"]["value"], 0.3, 0.05);
+}
+
+#[test]
 fn it_goes_with_a_sampled_input_and_with_a_delay() {
     // Both are the same as taking the input one row later.
     let sampled =

@@ -141,8 +141,7 @@ impl Sensitivities {
         let gain = filter.gain(&loadings.value, &[variance]);
         let (total, column) = (gain.deviation(0).powi(2), loadings.value.transpose());
         // With u = P·hᵀ, the variance is S = h·u + R and the gain is k = u/S.
-        let shared = &filter.covariance * &column;
-        let mut of_shared = times(&self.covariance, &column) + times(&loadings.slopes, &filter.covariance);
+        let (shared, mut of_shared) = self.shared(loadings);
         let pairs = loadings.slopes.as_slice().chunks_exact(count).zip(of_shared.as_slice().chunks_exact(count));
         for (state, (of_loading, of_shared)) in pairs.enumerate() {
             axpy(spread, shared[state], of_loading);
@@ -162,6 +161,25 @@ impl Sensitivities {
         add_symmetric(&mut self.covariance, -1.0, &times(&of_shared, &weights), weights.len());
         self.filter.correct(&gain, &DVector::from_element(1, innovation / total.sqrt()));
         (gain, total)
+    }
+
+    /// u = P·hᵀ for a reading with the loadings h, and its slopes.
+    fn shared(&self, loadings: &Dual) -> (DMatrix<f64>, DMatrix<f64>) {
+        let (covariance, column) = (&self.filter.covariance, loadings.value.transpose());
+        (covariance * &column, times(&self.covariance, &column) + times(&loadings.slopes, covariance))
+    }
+
+    /// Adds c·u·uᵀ to the covariance, which doubts the states as far as they act on a reading. Returns what it added.
+    pub fn widen(&mut self, loadings: &Dual, (c, of_c): (f64, &[f64])) -> DMatrix<f64> {
+        let (shared, mut half) = self.shared(loadings);
+        half *= c;
+        for (own, &entry) in half.as_mut_slice().chunks_exact_mut(of_c.len().max(1)).zip(&shared) {
+            axpy(own, 0.5 * entry, of_c);
+        }
+        add_symmetric(&mut self.covariance, 1.0, &times(&half, &shared.transpose()), shared.len());
+        let added = c * &shared * shared.transpose();
+        self.filter.covariance += &added;
+        added
     }
 }
 

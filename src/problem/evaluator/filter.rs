@@ -17,7 +17,7 @@ use crate::integrate::{Columns, Drive, Failure, Run, Start, State};
 use crate::kernel::{LANES, flat};
 use crate::linalg::kalman::{Diffusion, Kalman, Sensitivities, Smoother, Transition};
 use crate::linalg::{Dual, axpy};
-use crate::problem::{BEND, Loss, Noise, ProcessNoise, Reading};
+use crate::problem::{Loss, Noise, Plain, ProcessNoise, Reading};
 
 /// Where A varies, the shares of an interval at which it is read.
 const MIDDLES: [f64; 2] = [0.25, 0.75];
@@ -243,9 +243,14 @@ impl Filter<'_> {
     /// Takes the step into a row.
     fn predict(&mut self, step: &Diffusion, transition: &Transition) {
         self.belief.predict(step, transition);
+        self.note_step(|| transition.clone());
+    }
+
+    /// Tells the smoother of a step that the belief has taken without a reading.
+    fn note_step(&mut self, transition: impl FnOnce() -> Transition) {
         if let Some(forward) = &mut self.forward {
             let unread = self.belief.filter.gain(&DMatrix::zeros(0, self.given.start.len()), &[]);
-            forward.smoother.push(transition.clone(), unread);
+            forward.smoother.push(transition(), unread);
             forward.beliefs.push(self.belief.filter.clone());
         }
     }
@@ -302,30 +307,48 @@ impl Filter<'_> {
         let measured = self.evaluator.problem.experiments[at.experiment].measured[at.output].get(at.row);
         let Some(&measured) = measured.filter(|measured| !measured.is_nan()) else { return variance };
         let whitened = likelihood.whiten(at, measured, value);
-        let counts = whitened.has_value() && !likelihood.readings(at.experiment, at.output)[at.row].is_nan();
+        let counts = !likelihood.readings(at.experiment, at.output)[at.row].is_nan();
         let (mut loadings, gain_slope) =
             (loadings.scaled(whitened.gain()), likelihood.gain_slope(at.output, &whitened));
         for state in 0..loadings.value.len() {
             let loading = loadings.value[state];
             axpy(loadings.slopes_mut(0, state), loading * gain_slope, slopes);
         }
-        let (mut innovation, mut of_innovation) =
-            (-whitened.residual, Vec::from_iter(slopes.iter().map(|s| -whitened.slope * s)));
-        if whitened.loss == Loss::Huber {
-            // A gross error moves the states no further than one at the bend.
-            let mut of_total = spread.to_vec();
-            let deviation = self.belief.update(&loadings, (variance, &mut of_total), None).1.sqrt();
-            if innovation.abs() > BEND * deviation {
-                let bend = BEND.copysign(innovation);
-                (innovation, of_innovation) =
-                    (bend * deviation, of_total.iter().map(|s| bend * s / (2.0 * deviation)).collect());
-            }
+        let of_innovation = Vec::from_iter(slopes.iter().map(|slope| -whitened.slope * slope));
+        if counts && whitened.loss == Loss::Square {
+            return self.correct_by(&loadings, (variance, spread), (-whitened.residual, &of_innovation));
         }
-        let (gain, total) =
-            self.belief.update(&loadings, (variance, spread), counts.then_some((innovation, &of_innovation)));
-        if let Some(forward) = self.forward.as_mut().filter(|_| counts) {
+        let mut of_noise = spread.to_vec();
+        let total = self.belief.update(&loadings, (variance, spread), None).1;
+        let z = whitened.residual / total.sqrt();
+        let Some(Plain { innovation, factor, doubt }) = whitened.loss.as_plain(z).filter(|_| counts) else {
+            return total;
+        };
+        // A function of z times a power of the total variance, and its slopes.
+        let scaled = |[value, by_z]: [f64; 2], power: f64| {
+            let slope = |(of_innovation, of_total): (&f64, &f64)| {
+                let by_total = (power * value - 0.5 * z * by_z) * of_total / total;
+                total.powf(power) * (by_total - by_z * of_innovation / total.sqrt())
+            };
+            (value * total.powf(power), Vec::from_iter(of_innovation.iter().zip(&*spread).map(slope)))
+        };
+        let (innovation, added) = (scaled(innovation, 0.5), scaled([factor[0] - 1.0, factor[1]], 1.0));
+        axpy(&mut of_noise, 1.0, &added.1);
+        self.correct_by(&loadings, (variance + added.0, &mut of_noise), (innovation.0, &innovation.1));
+        if doubt[0] > 0.0 {
+            let (share, slopes) = scaled(doubt, -1.0);
+            let noise = self.belief.widen(&loadings, (share, &slopes));
+            self.note_step(|| Transition::dense(DMatrix::identity(noise.nrows(), noise.nrows()), noise));
+        }
+        total
+    }
+
+    /// Corrects the belief by an innovation, and gives the variance of that. Each number comes with its slopes.
+    fn correct_by(&mut self, loadings: &Dual, noise: (f64, &mut [f64]), innovation: (f64, &[f64])) -> f64 {
+        let (gain, total) = self.belief.update(loadings, noise, Some(innovation));
+        if let Some(forward) = &mut self.forward {
             forward.smoother.push(standstill(), gain);
-            forward.white.push(innovation / total.sqrt());
+            forward.white.push(innovation.0 / total.sqrt());
             forward.beliefs.push(self.belief.filter.clone());
         }
         total

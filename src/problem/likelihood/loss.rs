@@ -5,7 +5,7 @@ use std::f64::consts::{SQRT_2, TAU};
 use crate::data::Side;
 
 /// Huber's usual bend, which costs 5% of the precision on normal noise.
-pub const BEND: f64 = 1.345;
+const BEND: f64 = 1.345;
 /// Beyond this, the normal tail is taken from its asymptotic series, since it would soon underflow.
 const FAR: f64 = 25.0;
 const MOST_STEPS: usize = 100;
@@ -25,6 +25,16 @@ pub struct Cost {
     pub value: f64,
     pub gradient: f64,
     pub curvature: f64,
+}
+
+/// The plain reading that a filter takes in the place of another. Each number comes with its slope by z.
+pub struct Plain {
+    /// Its distance from the prediction, in the same standard deviations as z.
+    pub innovation: [f64; 2],
+    /// What the variance of that is multiplied by.
+    pub factor: [f64; 2],
+    /// The square of an innovation whose effect on the states is added to their variance.
+    pub doubt: [f64; 2],
 }
 
 impl Loss {
@@ -56,6 +66,32 @@ impl Loss {
         // A tangent has no curvature, so Huber's cost takes that of the parabola which lies above it.
         let weight = if self == Self::Huber { (BEND / z.abs()).min(1.0) } else { curvature }.sqrt();
         (if weight > 0.0 { gradient / weight } else { 0.0 }, weight)
+    }
+
+    /// How a Kalman filter takes a reading whose prediction is z above it, in standard deviations of that difference.
+    /// `None` if it says nothing new.
+    pub fn as_plain(self, z: f64) -> Option<Plain> {
+        let plain = Plain { innovation: [-z, -1.0], factor: [1.0, 0.0], doubt: [0.0; 2] };
+        match self {
+            Self::Square => Some(plain),
+            // A gross error moves the states no further than one at the bend, which is rounded off so that later
+            // predictions have no kink. They may have leapt all the same, so their variance grows by the square of
+            // what was not taken.
+            Self::Huber => {
+                let power = 1.0 + (z / BEND).powi(4);
+                let (factor, slope) = (power.powf(0.25), z.powi(3) / BEND.powi(4) * power.powf(-0.75));
+                let left = [z - z / factor, 1.0 - (factor - z * slope) / (factor * factor)];
+                Some(Plain { factor: [factor, slope], doubt: [left[0] * left[0], 2.0 * left[0] * left[1]], ..plain })
+            }
+            // This gives the mean and the variance of the truncated normal law.
+            Self::Censored(_) => {
+                let Cost { gradient, curvature, .. } = self.at(z);
+                let change = gradient.recip() + gradient * (curvature - 1.0) / (curvature * curvature);
+                let (innovation, factor) =
+                    ([-gradient / curvature, gradient * change - 1.0], [curvature.recip(), -change]);
+                (curvature > f64::EPSILON).then_some(Plain { innovation, factor, ..plain })
+            }
+        }
     }
 
     /// 2·log of the integral of exp(−cost/2), for a reading that has a value.
@@ -99,6 +135,14 @@ mod tests {
                 let [below, at, above] = [z - 1e-3, z, z + 1e-3].map(|z| loss.at(z));
                 assert!(((above.value - below.value) / 4e-3 - at.gradient).abs() < 1e-4, "{loss:?} {z}");
                 assert!(((above.gradient - below.gradient) / 2e-3 - at.curvature).abs() < 1e-4, "{loss:?} {z}");
+            }
+        }
+        for loss in [Loss::Square, Loss::Huber, Loss::Censored(Side::Below), Loss::Censored(Side::Above)] {
+            for z in [-2.0, 0.2, 1.0, 3.0] {
+                let parts = |z: f64| loss.as_plain(z).map(|own| [own.innovation, own.factor, own.doubt]).unwrap();
+                for ((below, [_, slope]), above) in parts(z - 1e-5).into_iter().zip(parts(z)).zip(parts(z + 1e-5)) {
+                    assert!(((above[0] - below[0]) / 2e-5 - slope).abs() <= 1e-4 * slope.abs(), "{loss:?} {z}");
+                }
             }
         }
         assert!((Loss::Censored(Side::Below).at(1.959_964).value + 2.0 * 0.025_f64.ln()).abs() < 1e-5);

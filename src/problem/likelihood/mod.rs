@@ -19,7 +19,7 @@ use std::borrow::Cow;
 
 use channel::{Channel, Scale};
 pub use channel::{Whitened, log_ratio};
-pub use loss::{BEND, Loss};
+pub use loss::{Loss, Plain};
 pub use score::{Score, Tally};
 
 use super::summary::Summary;
