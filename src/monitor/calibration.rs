@@ -81,6 +81,13 @@ impl Calibration {
         }
     }
 
+    /// A signal's change as the model is run with it. Many a model is singular at a bound, so it stops short of that.
+    pub fn runnable(&self, plant: &Plant, signal: usize, change: f64) -> f64 {
+        const WITHIN_RANGE: f64 = 0.95;
+        let [low, high] = self.possible(plant, signal);
+        change.max(WITHIN_RANGE * low).min(WITHIN_RANGE * high)
+    }
+
     /// The largest change of a signal that is no surprise.
     pub fn plausible(&self, plant: &Plant, signal: usize) -> f64 {
         let [low, high] = self.possible(plant, signal);

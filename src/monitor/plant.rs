@@ -58,7 +58,7 @@ pub struct Reference<'a> {
     pub parameters: &'a [f64],
     /// The signals that are not 0, and a signal's value at a time.
     pub moved: &'a [usize],
-    pub value: &'a dyn Fn(usize, f64) -> f64,
+    pub value: &'a (dyn Fn(usize, f64) -> f64 + Sync),
 }
 
 impl<'a> Reference<'a> {
@@ -210,6 +210,7 @@ impl Plant {
 
         let counts = |row: &usize| fates[row - span.run.start].status == Status::Good && record.is_active(*row);
         let (times, rows) = (&record.drive.times, Vec::from_iter(span.counted.clone().filter(counts)));
+        let now = |signal: usize| (reference.value)(signal, times[span.run.start.midpoint(span.run.end)]);
         let (mut means, mut slopes, mut all) = (Vec::new(), Vec::new(), Vec::new());
         let mut readings: Vec<f64> = calibration.sensors.iter().map(|sensor| sensor.mean).collect();
         for (output, measured) in record.measured.iter().enumerate() {
@@ -235,12 +236,12 @@ impl Plant {
             let ((residual, scatter), value) = (moments(kept.iter().map(|own| own.1)), sums[0] / count);
             means.push(Mean { output, count, residual, scatter, rise: value - before / count });
             readings[place] = kept.iter().map(|own| measured[own.0]).sum::<f64>() / count;
-            let mut own = self.by_signal(sums[1..].iter().map(|sum| sum / count));
+            let mut own = self.by_signal(sums[1..].iter().map(|sum| sum / count), now);
             (own[self.offset(place)], own[self.offset(place) + 1]) = (1.0, value - sensor.zero);
             slopes.extend(own);
         }
         for own in flat(&observed.end.sensitivities).chunks_exact(observed.width).take(carried) {
-            slopes.extend(self.by_signal(own[1..=columns.count].iter().copied()));
+            slopes.extend(self.by_signal(own[1..=columns.count].iter().copied(), now));
         }
         let mut square_loads = vec![0.0; self.inputs.len()];
         for (place, &i) in self.inputs.iter().enumerate().filter(|_| !rows.is_empty()) {
@@ -267,9 +268,13 @@ impl Plant {
         Ok(Linearised { block, fates, residuals: all })
     }
 
-    /// The integrator's slopes as a row of [`Block::slopes`]. It has none by the outputs' sensors.
-    fn by_signal(&self, mut slopes: impl Iterator<Item = f64>) -> Vec<f64> {
+    /// The integrator's slopes as a row of [`Block::slopes`], with the signals at their values `now`. It has none by the
+    /// outputs' sensors. It was given inputs with their errors taken off, while a gain acts on the reading itself.
+    fn by_signal(&self, mut slopes: impl Iterator<Item = f64>, now: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut row: Vec<f64> = slopes.by_ref().take(self.offset(self.inputs.len())).collect();
+        for offset in (self.offset(0)..row.len()).step_by(2) {
+            row[offset + 1] = (row[offset + 1] + now(offset) * row[offset]) / (1.0 - now(offset + 1));
+        }
         row.resize(self.signals(), 0.0);
         row.extend(slopes);
         row

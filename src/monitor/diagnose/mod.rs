@@ -66,7 +66,8 @@ fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) ->
     let (plant, calibrated, record, spans) = (&prepared.plant, &prepared.calibrated, &prepared.record, &prepared.spans);
     let calibration = &calibrated.calibration;
     let later = spans.partition_point(|span| record.drive.times[span.run.start] <= question.baseline.stretches()[0].1);
-    let case = Case { plant, calibration, record, spans, sample: None, later, progress };
+    let case =
+        Case { plant, calibration, record, spans, sample: None, later, calibrated: &calibrated.cursor, progress };
     let unsteady = find_trend(case, &calibrated.blocks, &question.tracked)?;
 
     // A long record's history is found on a sample of its rows first, so that one run through all of them may do.

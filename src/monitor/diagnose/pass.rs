@@ -1,6 +1,9 @@
 //! A run of the model through the whole record with a fault history in it, and the filter's forward pass through that.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 
 use super::candidates::Scales;
 use super::course::Course;
@@ -11,7 +14,7 @@ use crate::language::Role;
 use crate::monitor::accuracy::{AGREEMENT, coarsest};
 use crate::monitor::block::{Block, Span, residuals, response};
 use crate::monitor::calibration::Calibration;
-use crate::monitor::plant::{Plant, Reference, Rows};
+use crate::monitor::plant::{Cursor, Plant, Reference, Rows};
 use crate::monitor::state_space::{Filtered, Moved, StateSpace};
 use crate::monitor::survey::most_carried;
 use crate::problem::Given;
@@ -19,8 +22,8 @@ use crate::screen::{Status, moments};
 
 /// The standard deviation of an onset, in blocks, since the search tries only their starts.
 const MISTIMED: f64 = 0.25;
-/// The model is run with no more than this share of a possible change, since many a model is singular at a bound.
-const WITHIN_RANGE: f64 = 0.95;
+/// A plant that forgets its state is run through this many blocks at a time, side by side.
+const STRETCH: usize = 64;
 /// A fault's cost is averaged over this many last blocks, after twice as many for the model to settle.
 const COST_BLOCKS: usize = 12;
 /// A sample of a block has this many rows, which leave less noise than wander. It is worth its own passes if it is
@@ -39,6 +42,8 @@ pub(super) struct Case<'a> {
     pub sample: Option<&'a [Span]>,
     /// The first block after the baseline's first stretch.
     pub later: usize,
+    /// Where the model was at the end of the baseline.
+    pub calibrated: &'a Cursor,
     pub progress: &'a Progress,
 }
 
@@ -57,6 +62,13 @@ pub(super) struct Pass {
     late: Option<(usize, State)>,
 }
 
+/// One block with its own share of the fields of a [`Pass`].
+struct Passed {
+    block: Block,
+    left_out: [usize; 2],
+    late: Option<(usize, State)>,
+}
+
 impl Pass {
     pub fn whiten(&self, values: &[f64]) -> DVector<f64> {
         self.filtered.smoother.whiten(DMatrix::from_column_slice(values.len(), 1, values)).column(0).into()
@@ -64,10 +76,15 @@ impl Pass {
 }
 
 impl Case<'_> {
-    /// The middle rows of each block, if the record is long and the plant forgets its state within a few rows.
+    /// Whether the plant forgets its state within a few rows.
+    fn is_quick(&self) -> bool {
+        let model = &self.plant.model;
+        self.calibration.carried == 0 && most_carried(self.plant) == model.states.len() && model.events.is_empty()
+    }
+
+    /// The middle rows of each block, if the record is long and the plant is quick.
     pub fn sample(&self) -> Option<Vec<Span>> {
-        let (Self { plant, calibration, spans, .. }, model) = (self, &self.plant.model);
-        let is_quick = calibration.carried == 0 && most_carried(plant) == model.states.len() && model.events.is_empty();
+        let Self { calibration, spans, .. } = self;
         // A quick plant lags by a few hundredths of a block.
         let rows = calibration.grid.width / calibration.grid.spacing;
         let (settling, half) = ((rows / 10.0).ceil() as usize, SAMPLE_ROWS.max(rows as usize / 4) / 2);
@@ -81,36 +98,47 @@ impl Case<'_> {
         let sample: Vec<Span> = spans.iter().map(middle).collect();
         let share =
             sample.iter().map(|span| span.run.len()).sum::<usize>() as f64 / self.record.drive.times.len() as f64;
-        (is_quick && share < SAMPLE_SHARE).then_some(sample)
+        (self.is_quick() && share < SAMPLE_SHARE).then_some(sample)
     }
 
     /// A signal's value in a history, as the model is run with it.
-    fn value<'a>(&self, course: &'a Course) -> impl Fn(usize, f64) -> f64 + 'a {
-        let range = |signal| self.calibration.possible(self.plant, signal).map(|end| WITHIN_RANGE * end);
-        let ranges: Vec<[f64; 2]> = (0..self.plant.signals()).map(range).collect();
-        move |signal, time| course.value(signal, time).max(ranges[signal][0]).min(ranges[signal][1])
+    fn value(&self, course: &Course) -> impl Fn(usize, f64) -> f64 + Sync {
+        move |signal, time| self.calibration.runnable(self.plant, signal, course.value(signal, time))
     }
 
-    pub fn pass(&self, about: Course) -> Result<Pass> {
+    /// A stretch that starts within the record finds its state on the block before.
+    fn run(&self, blocks: Range<usize>, reference: Reference) -> Result<Vec<Passed>> {
         let Self { plant, calibration, record, spans, progress, .. } = *self;
-        let (signals, value, times) = (about.signals(), self.value(&about), &record.drive.times);
-        let reference = Reference { parameters: &calibration.parameters, moved: &signals, value: &value };
-        let (mut runner, mut cursor) = (plant.runner().remembering(), calibration.cursor());
-        let (mut blocks, mut left_out, mut late) = (Vec::new(), [0; 2], None);
-        for (b, (whole, span)) in spans.iter().zip(self.sample.unwrap_or(spans)).enumerate() {
+        let (mut runner, mut cursor, times) = (plant.runner().remembering(), calibration.cursor(), &record.drive.times);
+        cursor.state = self.calibrated.state.clone().filter(|_| blocks.start > 0);
+        let one = |b: usize| {
             progress.report("diagnosing", Some(b as f64 / spans.len() as f64))?;
+            let (whole, span) = (&spans[b], &self.sample.unwrap_or(spans)[b]);
             let mut own = plant.linearise(&mut runner, calibration, (record, span), reference, &mut cursor)?;
-            for (count, status) in left_out.iter_mut().zip([Status::Settling, Status::Spike]) {
-                let rows = span.run.clone().zip(&own.fates);
-                *count += rows.filter(|(row, fate)| fate.status == status && span.counted.contains(row)).count();
-            }
+            let counted = span.run.clone().zip(&own.fates).filter(|(row, _)| span.counted.contains(row));
+            let left_out =
+                [Status::Settling, Status::Spike].map(|why| counted.clone().filter(|own| own.1.status == why).count());
             if span.counted != whole.counted {
                 (own.block.start, own.block.end) = (times[whole.counted.start], times[whole.counted.end - 1]);
                 own.block.duration = whole.duration(times);
             }
-            if b == spans.len().saturating_sub(3 * COST_BLOCKS) {
-                late = cursor.state.clone().map(|state| (span.run.end - 1, state));
-            }
+            let late = cursor.state.as_ref().filter(|_| b == spans.len().saturating_sub(3 * COST_BLOCKS));
+            Ok(Passed { block: own.block, left_out, late: late.map(|state| (span.run.end - 1, state.clone())) })
+        };
+        let mut all = (blocks.start.saturating_sub(1)..blocks.end).map(one).collect::<Result<Vec<_>>>()?;
+        Ok(all.split_off(blocks.start.min(1)))
+    }
+
+    pub fn pass(&self, about: Course) -> Result<Pass> {
+        let Self { plant, calibration, record, spans, .. } = *self;
+        let (signals, value, times) = (about.signals(), self.value(&about), &record.drive.times);
+        let reference = Reference { parameters: &calibration.parameters, moved: &signals, value: &value };
+        let length = if self.is_quick() { STRETCH } else { spans.len() };
+        let stretch = |first: usize| self.run(first..spans.len().min(first + length), reference);
+        let stretches: Vec<_> = (0..spans.len()).into_par_iter().step_by(length).map(stretch).collect();
+        let (mut blocks, mut left_out, mut late) = (Vec::new(), [0; 2], None);
+        for own in stretches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            (left_out, late) = ([0, 1].map(|why| left_out[why] + own.left_out[why]), late.or(own.late));
             blocks.push(own.block);
         }
 

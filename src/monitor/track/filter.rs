@@ -14,7 +14,7 @@ use crate::integrate::Runner;
 use crate::linalg::kalman::Kalman;
 use crate::monitor::block::{Block, Span, residuals};
 use crate::monitor::calibrate::Calibrated;
-use crate::monitor::plant::{Cursor, Linearised, Reference};
+use crate::monitor::plant::{Cursor, Linearised, Reference, Rows};
 use crate::monitor::sensors::towards;
 use crate::monitor::state_space::{Moved, SIGNATURE, StateSpace, Step, Term};
 use crate::monitor::survey::{most_carried, require_quick, run_through};
@@ -26,6 +26,10 @@ const IN_MEMORY: f64 = 10.0;
 const LEAP: f64 = 3.0;
 /// Once a drifting sensor is suspected, a change has this share of itself as its error, so its band reaches back to none.
 const SUSPECT: f64 = 0.5;
+/// A block is run again while it moves a sensor's error by this share of its range, whose square a model may feel. The
+/// rounds are Gauss-Newton steps, of which a meter that has lost half its reading takes four.
+const NONLINEAR: f64 = 0.01;
+const MOST_ROUNDS: usize = 8;
 /// No quantity in any unit is this large.
 const ABSURD: f64 = 1e60;
 
@@ -115,40 +119,72 @@ impl Filter {
 
     /// Takes in the rows that wait, and says what became of each.
     fn advance(&mut self, plan: &Plan, runner: &mut Runner) -> Vec<Status> {
-        let (rows, plant) = (std::mem::take(&mut self.rows), &plan.plant);
+        let rows = std::mem::take(&mut self.rows);
         self.rows.push(rows[rows.len() - 1].clone());
-        let (record, lost) = (record(&rows, self.feed.hold), rows[1..].iter().any(|row| row.blind));
-        let mut run = |span: Span, parameters: &[f64], state| {
-            let (mut cursor, reference) = (Cursor { state, stops: self.stops.clone() }, Reference::steady(parameters));
-            let own = plant.linearise(runner, &self.calibration, (&record, &span), reference, &mut cursor).ok()?;
-            let (state, means) = (cursor.state?, own.block.means.iter().flat_map(|mean| [mean.residual, mean.scatter]));
-            let mut numbers = own.block.slopes.as_slice().iter().chain(&state.continuous).copied().chain(means);
-            numbers.all(|number| number.abs() < ABSURD).then_some(())?;
-            Some((own, state, cursor.stops))
+        let (record, end) = (record(&rows, self.feed.hold), rows.len());
+        let span = Span { run: 1..end, counted: 1..end, lost: rows[1..].iter().any(|row| row.blind) };
+        let Some((Linearised { block, fates, .. }, is_taken)) = self.iterate(plan, runner, (&record, &span)) else {
+            // The model starts afresh at the last row.
+            let (span, errors) = (Span { run: end - 1..end, counted: 0..0, lost: true }, self.errors(plan));
+            if let Some((own, cursor)) = self.run(plan, runner, (&record, &span), &errors) {
+                self.parameters = self.calibration.parameters.clone();
+                self.take(plan, &own.block, cursor, &errors);
+            }
+            return vec![Status::Unsolved; end - 1];
         };
-        let end = rows.len();
-        let solved = run(Span { run: 1..end, counted: 1..end, lost }, &self.parameters, Some(self.model.clone()));
-        let is_solved = solved.is_some();
-        // Else the model starts afresh at the last row.
-        let afresh = || run(Span { run: end - 1..end, counted: 0..0, lost: true }, &self.calibration.parameters, None);
-        let Some((Linearised { block, fates, .. }, model, stops)) = solved.or_else(afresh) else {
-            return vec![Status::Unsolved; rows.len() - 1];
-        };
-        (self.model, self.stops) = (model, stops);
-        if !is_solved {
-            self.parameters = self.calibration.parameters.clone();
-        }
-        let is_taken = self.take(plan, &block);
-        let status = |(k, row): (usize, &Row)| match fates.get(k).map(|fate| fate.status) {
-            _ if !is_solved => Status::Unsolved,
-            Some(screen::Status::Stop | screen::Status::Settling) => Status::Stopped,
+        let status = |(k, row): (usize, &Row)| match fates[k].status {
+            screen::Status::Stop | screen::Status::Settling => Status::Stopped,
             _ if row.blind => Status::Gap,
-            Some(screen::Status::Spike) => Status::Spike,
+            screen::Status::Spike => Status::Spike,
             _ if row.readings.iter().all(|reading| reading.is_nan()) || block.means.is_empty() => Status::Unmeasured,
             _ if row.mended || !is_taken => Status::Spike,
             _ => Status::Used,
         };
         rows[1..].iter().enumerate().map(status).collect()
+    }
+
+    /// The error of each sensor that is followed, and 0 for every other signal.
+    fn errors(&self, plan: &Plan) -> Vec<f64> {
+        let error = |signal: usize| self.calibration.runnable(&plan.plant, signal, self.change(signal).0);
+        let is_followed = |signal: usize| !self.calibration.exact && signal >= self.parameters.len();
+        (0..plan.plant.signals()).map(|signal| if is_followed(signal) { error(signal) } else { 0.0 }).collect()
+    }
+
+    /// Runs the model with these `errors` taken off the readings. In a span that counts no row, it starts afresh.
+    fn run(
+        &self,
+        plan: &Plan,
+        runner: &mut Runner,
+        rows: (&Rows, &Span),
+        errors: &[f64],
+    ) -> Option<(Linearised, Cursor)> {
+        let (goes_on, moved) =
+            (!rows.1.counted.is_empty(), Vec::from_iter((0..errors.len()).filter(|&k| errors[k] != 0.0)));
+        let parameters = if goes_on { &self.parameters } else { &self.calibration.parameters };
+        let reference = Reference { parameters, moved: &moved, value: &|signal, _| errors[signal] };
+        let mut cursor = Cursor { state: goes_on.then(|| self.model.clone()), stops: self.stops.clone() };
+        let own = plan.plant.linearise(runner, &self.calibration, rows, reference, &mut cursor).ok()?;
+        let means = own.block.means.iter().flat_map(|mean| [mean.residual, mean.scatter]);
+        let numbers = own.block.slopes.as_slice().iter().chain(&cursor.state.as_ref()?.continuous);
+        numbers.copied().chain(means).all(|number| number.abs() < ABSURD).then_some((own, cursor))
+    }
+
+    /// Takes a block, and says whether it counted. Where a sensor turns out to be far off, what the slopes miss would
+    /// pass for a change of the plant, so the block is run again with that error (the iterated extended filter).
+    fn iterate(&mut self, plan: &Plan, runner: &mut Runner, rows: (&Rows, &Span)) -> Option<(Linearised, bool)> {
+        let (before, mut errors, mut last) = ((!self.calibration.exact).then(|| self.clone()), self.errors(plan), None);
+        for _ in 0..MOST_ROUNDS {
+            let Some((own, cursor)) = before.as_ref().unwrap_or(self).run(plan, runner, rows, &errors) else { break };
+            before.iter().filter(|_| last.is_some()).for_each(|before| self.clone_from(before));
+            let is_taken = self.take(plan, &own.block, cursor, &errors);
+            let old = std::mem::replace(&mut errors, self.errors(plan));
+            last = Some((own, is_taken));
+            let stays = |k: usize| (errors[k] - old[k]).abs() <= NONLINEAR * self.calibration.plausible(&plan.plant, k);
+            if (0..old.len()).all(stays) {
+                break;
+            }
+        }
+        last
     }
 
     pub(super) fn step(&self, plan: &Plan, block: &Block) -> Step {
@@ -161,11 +197,13 @@ impl Filter {
     }
 
     /// Corrects the belief by a block unless that is grossly off, which it says, and carries it to the block's end.
-    fn take(&mut self, plan: &Plan, block: &Block) -> bool {
-        // What it did to the means and the state that the model ran with other parameters than the calibrated ones.
+    /// The model ran to `cursor` with these `errors`.
+    fn take(&mut self, plan: &Plan, block: &Block, cursor: Cursor, errors: &[f64]) -> bool {
+        (self.model, self.stops) = (cursor.state.unwrap_or_default(), cursor.stops);
+        // What it did to the means and the state that the model did not run as it was calibrated.
         let moves = self.parameters.iter().zip(self.calibration.parameters.iter()).map(|(now, then)| now - then);
-        let shift =
-            block.slopes.columns(0, self.parameters.len()) * DVector::from_iterator(self.parameters.len(), moves);
+        let moves = DVector::from_iterator(errors.len(), moves.chain(errors[self.parameters.len()..].iter().copied()));
+        let shift = block.slopes.columns(0, errors.len()) * moves;
         let residuals = Vec::from_iter(block.means.iter().zip(&shift).map(|(mean, shift)| mean.residual + shift));
         // The belief is of the middle of a usual block, and a pause comes before that.
         let usual = block.duration.min(self.calibration.grid.width.max(self.calibration.grid.spacing));

@@ -109,6 +109,20 @@ fn a_thermometer_that_jumps_moves_no_track_and_one_that_drifts_widens_the_bands(
 }
 
 #[test]
+fn a_flow_meter_that_is_far_off_moves_no_track() {
+    for factor in [0.6, 0.9, 1.8] {
+        let jumps = |time, readings: &mut [f64; 8]| readings[2] *= if time > 9.0 * DAY { factor } else { 1.0 };
+        let result = folder(&Plant { sensors: &jumps, ..healthy(4) }).json("track study.toml");
+        assert!(result["warnings"].to_string().contains("`m_hot` jumped"), "{}", result["warnings"]);
+        for (name, most) in [("fouling", 8e-6), ("friction_hot", 0.03)] {
+            let course = course(&result, name);
+            let (largest, covered) = errors(&course, |_| course[0][1], |time| time > 9.0 * DAY);
+            assert!(largest < most && covered > 0.9, "{name} at {factor}: {largest}, {covered}");
+        }
+    }
+}
+
+#[test]
 fn codes_and_absurd_numbers_move_no_track_and_raise_no_alarm() {
     let vessel = Vessel::draining(7, 20.0);
     let spoil = |(row, line): (usize, &str)| {
