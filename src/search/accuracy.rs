@@ -6,7 +6,7 @@
 
 use super::coordinates::{Coordinates, change};
 use super::multiple_shooting::{self, Move};
-use super::trust_region::{self, Descent, Goal, NEAR, Stop};
+use super::trust_region::{self, Descent, Goal, NEAR, SHORT_STEP, Stop};
 use super::{Iterate, Optimum};
 use crate::base::{Progress, Result};
 use crate::problem::{Evaluation, Evaluator, Level, Observed, Point, Request, Score, Tally, Unsolved, Warm, Workspace};
@@ -24,8 +24,6 @@ const KEPT_SQUARES: f64 = 0.25;
 const SLIGHT_STEP: f64 = 2e-3;
 /// It is the last if the one after it should predict less than this, which is a thirtieth of a standard error.
 const LAST_STEP: f64 = 1e-3;
-/// A level that the next must check anyway may leave it this much, which still lets that one settle.
-const LEFT_TO_NEXT: f64 = SETTLED / 2.0;
 /// The step after one is taken to predict at most this share of what that did. If each step only halved the distance, a twentieth of
 /// a standard error would be left.
 const USUAL_RATE: f64 = 0.1;
@@ -112,7 +110,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
     };
     let coordinates = Coordinates::new(evaluator, &rough.point);
     rough.point.values = coordinates.within_ties(rough.point.values);
-    let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, moved: 0.0 };
+    let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, rate: USUAL_RATE, moved: 0.0 };
     let mut descent = loop {
         let (descent, first) = match climb.descend(workspace, level) {
             Ok((descent, _)) if descent.stop == Stop::Cancelled => break interrupted(evaluator, descent.end.point)?,
@@ -131,6 +129,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         }
         climb.moved = if level.can_answer() && climb.rough.deviance.is_some() { first } else { 0.0 };
         (climb.rough.point, climb.rough.deviance) = (point, Some(deviance));
+        climb.rate = descent.rate.map_or(climb.rate, |rate| rate.min(USUAL_RATE));
         (climb.predicted, level) = (descent.predicted, level.next(evaluator.system()));
     };
     let (failure, mut series) = (climb.failure(&descent), evaluator.series(&mut descent.end));
@@ -150,6 +149,8 @@ struct Climb<'a> {
     rough: Rough,
     /// What the step that led here predicted.
     predicted: f64,
+    /// The share of its predicted reduction that a step has been seen to leave.
+    rate: f64,
     /// What the first step of the level before predicted, if that was a check.
     moved: f64,
 }
@@ -218,11 +219,19 @@ impl Climb<'_> {
             false => COARSE,
         };
         let is_enough = match may_be_last {
-            true => first < SETTLED && next < LAST_STEP,
-            false => next < LEFT_TO_NEXT,
+            true => first < SETTLED && next < LAST_STEP && self.is_slight(point, &beyond),
+            // The next level must check it anyway, and can still settle with this much left.
+            false => {
+                let is_short =
+                    point.is_single_shooting() && self.coordinates.reach(&point.values, &beyond) < SHORT_STEP;
+                is_short && next.min(first * self.rate) < SETTLED
+            }
         };
-        if series && is_enough && self.is_slight(point, &beyond) {
-            return Ok((Descent { end: start, stop: Stop::PredictedReduction, predicted: first, beyond }, first));
+        if series && is_enough {
+            return Ok((
+                Descent { end: start, stop: Stop::PredictedReduction, predicted: first, beyond, rate: None },
+                first,
+            ));
         }
         let leap = if series { 0.0 } else { COARSE_LEAP };
         let radius = if first < NEAR * score.squares() { WIDE_RADIUS } else { 1.0 };
@@ -255,5 +264,5 @@ fn interrupted(evaluator: &Evaluator, point: Point) -> Result<Descent> {
     let (beyond, request) = (point.values.clone(), Request { series: true, ..Request::at(Level::Search) });
     let end = unheard.evaluate(&mut Workspace::new(evaluator.compiled), point, request);
     let end = end.map_err(|unsolved| unsolved.explain(evaluator.system()))?;
-    Ok(Descent { end, stop: Stop::Cancelled, predicted: 0.0, beyond })
+    Ok(Descent { end, stop: Stop::Cancelled, predicted: 0.0, beyond, rate: None })
 }

@@ -99,5 +99,5 @@ pub fn descend(
             _ => share /= SHRINKING,
         }
     };
-    Descent { end: here, stop, predicted: next.effect, beyond: next.values }
+    Descent { end: here, stop, predicted: next.effect, beyond: next.values, rate: None }
 }

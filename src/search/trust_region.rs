@@ -28,7 +28,7 @@ const CEILING: (f64, f64) = (2.0, 0.01);
 const FOLLOWING_STEP: f64 = 0.25;
 const COLD_STEP: f64 = 1.5;
 /// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
-const SHORT_STEP: f64 = 0.1;
+pub const SHORT_STEP: f64 = 0.1;
 /// If a step this short fails, the fault may lie with the present point's own run.
 const TINY_STEP: f64 = 0.01;
 /// A point is near the minimum if the full step predicts less than this share of the sum of squares.
@@ -157,6 +157,8 @@ pub struct Descent {
     /// The reduction that the full step from the end predicts, and where that step leads.
     pub predicted: f64,
     pub beyond: Vec<f64>,
+    /// That reduction over the one at the point before, if there was one.
+    pub rate: Option<f64>,
 }
 
 impl Descent {
@@ -237,7 +239,8 @@ pub fn descend(
         }
         let stop = region.convergence(&full, &beyond).or_else(|| region.giving_up(&full, workspace.effort));
         if let Some(stop) = stop.or_else(|| region.advance(workspace, &full, path)) {
-            return Descent { end: region.here, stop, predicted: full.predicted, beyond };
+            let rate = region.last_predicted.is_finite().then(|| full.predicted / region.last_predicted);
+            return Descent { end: region.here, stop, predicted: full.predicted, beyond, rate };
         }
         region.deviances.push(region.here.score.deviance);
     }
