@@ -20,6 +20,8 @@ const LEAP: f64 = 0.5;
 /// The first horizon is the record over this, but has more rows than unknowns. It doubles after so many passes.
 const FIRST_HORIZON: usize = 32;
 const HORIZON_PASSES: usize = 6;
+/// One run has lost the collocation's trajectory if it leaves this many times the squares, which is twice the residuals.
+const LOST: f64 = 4.0;
 
 /// How an attempt gets near a minimum.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,7 +94,10 @@ impl Attempt {
             Stage::Shooting => Ok(Point::at(self.start.clone())),
             Stage::Opening => self.open(ground, workspace, &mut path),
             Stage::Horizon => Ok(self.widen(ground.evaluator, workspace, &mut path)),
-            Stage::Collocation(hidden) => self.smooth(ground, hidden, workspace, &mut path),
+            Stage::Collocation(hidden) => match self.smooth(ground, hidden, workspace, &mut path) {
+                Ok((point, true)) => return self.shoot_singly(ground, workspace, point, path),
+                smoothed => smoothed.map(|(point, _)| point),
+            },
         };
         point.map_or_else(|outcome| outcome, |point| self.shoot(ground, workspace, point, path))
     }
@@ -103,7 +108,7 @@ impl Attempt {
         hidden: f64,
         workspace: &mut Workspace,
         path: &mut Vec<Iterate>,
-    ) -> Result<Point, Outcome> {
+    ) -> Result<(Point, bool), Outcome> {
         let equations = equations.get_or_init(|| collocation::equations(evaluator));
         let coordinates = Coordinates::new(evaluator, &Point::at(self.start.clone()));
         let basin = |values: &[f64]| known.iter().position(|known| known.is_close(&coordinates, values, &[]));
@@ -113,6 +118,20 @@ impl Attempt {
         let smoothed = smoothed.ok_or(Outcome::Failed(None))?;
         basin(&smoothed.values).map_or(Ok(()), |known| Err(Outcome::Repeated(known)))?;
         Ok(nodes::place(evaluator, &smoothed, effort))
+    }
+
+    /// Does without the point's nodes if it can. Growth is that of small errors, and a larger one may cross a threshold.
+    fn shoot_singly(&self, ground: &Ground, workspace: &mut Workspace, point: Point, path: Vec<Iterate>) -> Outcome {
+        let smoothed = path.last().map_or(f64::INFINITY, |last| last.sse);
+        let single = self.shoot(ground, workspace, Point::at(point.values.clone()), path.clone());
+        let Outcome::Ended(ended) = &single else { return single };
+        if ended.end.score.sse() < LOST * smoothed || point.nodes.iter().all(|nodes| nodes.rows.len() == 1) {
+            return single;
+        }
+        match self.shoot(ground, workspace, point, path) {
+            Outcome::Ended(other) if LOST * other.end.score.sse() < ended.end.score.sse() => Outcome::Ended(other),
+            _ => single,
+        }
     }
 
     /// A few passes on a part of the record.

@@ -10,7 +10,7 @@ use crate::kernel::flat;
 use crate::linalg::Qr;
 use crate::problem::{Evaluator, Level, Nodes, Point, Workspace};
 
-/// One run will do if no error grows by more than this. Otherwise a segment ends where one has grown by the second.
+/// One run should do if no error grows by more than this. Otherwise a segment ends where one has grown by the second.
 const HARMLESS_GROWTH: f64 = 300.0;
 const SEGMENT_GROWTH: f64 = 5.0;
 /// Growth is measured over at least this many stretches of at most so many rows, each within this budget.
@@ -35,8 +35,8 @@ fn transition(end: &State, scales: &[f64]) -> DMatrix<f64> {
     DMatrix::from_fn(scales.len(), scales.len(), entry)
 }
 
-/// The point of a smoothed trajectory. It has nodes unless one run through each experiment will do.
-pub fn place(evaluator: &Evaluator, smoothed: &Smoothed, effort: &mut f64) -> Point {
+/// The point of a smoothed trajectory. With its nodes comes whether one run through each experiment should do.
+pub fn place(evaluator: &Evaluator, smoothed: &Smoothed, effort: &mut f64) -> (Point, bool) {
     let (system, layout) = (evaluator.system(), evaluator.system().layout);
     let (states, size) = (layout.states, layout.unknowns);
     let columns = Columns { count: states, parameters: Vec::new(), states: (0..states).map(Some).collect() };
@@ -77,7 +77,7 @@ pub fn place(evaluator: &Evaluator, smoothed: &Smoothed, effort: &mut f64) -> Po
     });
     let nodes = all.collect();
     *effort += integrator.work as f64 * system.effort();
-    Point { nodes: if worst > HARMLESS_GROWTH { nodes } else { Vec::new() }, ..Point::at(smoothed.values.clone()) }
+    (Point { nodes, ..Point::at(smoothed.values.clone()) }, worst <= HARMLESS_GROWTH)
 }
 
 /// A point that was found on every `stride`-th row of an opening, for the whole record. Nodes are carried on: each new

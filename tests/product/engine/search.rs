@@ -62,6 +62,24 @@ fn chaos_is_fitted_and_threads_do_not_change_the_answer() {
     assert!(one == two && one == five);
 }
 
+/// Small errors hardly grow in the neuron of Hindmarsh and Rose, but with this noise one run from the collocation's end
+/// misses a spike.
+#[test]
+fn a_trajectory_that_one_run_loses_is_followed_in_segments() {
+    let body = "parameter Real b(min = 0) = 3, d(min = 0) = 5, current(min = 0) = 2.6, slow(min = 0) = 0.01;
+        output Real x(start = -1.2); Real y(start = -6), z(start = 2);
+        equation der(x) = y - x^3 + b*x^2 - z + current; der(y) = 1 - d*x^2 - y; der(z) = slow*(4*(x + 1.6) - z);";
+    let times = even(200.0, 800);
+    let folder = setup(body, &[("time", &times)]);
+    let clean = column(&folder.text("simulate m.mo --stop 200 --step 0.25"), "x");
+    let reading =
+        |(x, row): (&f64, u32)| (1e3 * x + 90.0 * (f64::from(159 * row * row % 809) / 809.0 - 0.5)).round() / 1e3;
+    folder.write("d.csv", table(&[("time", &times), ("x", &Vec::from_iter(clean.iter().zip(0..).map(reading)))]));
+    let guess = "b=0.0695,d=280,current=11.2,slow=0.002,x=-1.27,y=-50,z=18.3";
+    let fit = folder.json(&format!("fit m.mo d.csv --estimate b,d,current,slow --set {guess}"));
+    assert_near(&fit["outputs"]["x"]["rmse"], 0.09 / 12_f64.sqrt(), 0.002);
+}
+
 #[test]
 fn a_long_chaotic_record_is_fitted_whole() {
     for (stop, steps) in [(60.0, 2400), (20.0, 8000)] {
