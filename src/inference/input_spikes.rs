@@ -18,9 +18,10 @@ pub(super) fn screened<T>(
 ) -> Result<(Optimum, T)> {
     let Some(mut cleaned) = how.screen.then(|| binding.without_input_spikes()).flatten() else { return solve(binding) };
     let first = solve(binding);
-    // Both are judged on the readings that the first solution kept, less any whose own spikes it could not tell.
+    // Both are judged without the outputs' suspects, since a model that a glitch drives cannot tell their spikes.
+    let outliers = suspects(&binding.problem);
     let on_same = |problem: &Problem, start: Optimum| {
-        let start = Optimum { outliers: suspects(&binding.problem), ..start };
+        let start = Optimum { outliers: outliers.clone(), ..start };
         refit(compiled, problem, start, Search { screen: false, ..how }, progress).ok()
     };
     let before = first.as_ref().ok().and_then(|(first, _)| on_same(&binding.problem, first.clone()));

@@ -43,9 +43,7 @@ pub fn marks(graph: &Graph, roots: &[Expr]) -> FxHashSet<Expr> {
                 marks.extend(terms.iter().any(turns).then_some(expr));
                 marks.extend(terms.into_iter().filter(|&term| shapes.base(term).is_some()));
             }
-            Node::Binary(Binary::Pow, _, n) if graph.value(n).is_some_and(|n| n.abs() > STEEP) => {
-                _ = marks.insert(expr)
-            }
+            _ if is_steep_power(graph, expr) => _ = marks.insert(expr),
             // Lorentz's bell and its kin.
             Node::Binary(Binary::Div, height, width) if shapes.is_fixed(height) => {
                 let even = shapes.beside_constant(width).filter(|&term| shapes.is_square(term));
@@ -76,11 +74,15 @@ pub fn marks(graph: &Graph, roots: &[Expr]) -> FxHashSet<Expr> {
 pub fn argument(graph: &mut Graph, expr: Expr) -> Option<Expr> {
     let (value, flank) = match graph.node(expr) {
         Node::Unary(Unary::Exp, exponent) => (exponent, FLANK),
-        Node::Binary(Binary::Pow, _, n) if graph.value(n).is_some_and(|n| n.abs() > STEEP) => (expr, FLANK.exp()),
+        _ if is_steep_power(graph, expr) => (expr, FLANK.exp()),
         node => return node.operands().next(),
     };
     let flank = graph.constant(flank);
     Some(graph.sub(value, flank))
+}
+
+fn is_steep_power(graph: &Graph, expr: Expr) -> bool {
+    matches!(graph.node(expr), Node::Binary(Binary::Pow, _, n) if graph.value(n).is_some_and(|n| n.abs() > STEEP))
 }
 
 impl Shapes<'_> {

@@ -175,7 +175,11 @@ pub fn suspects(readings: &[f64]) -> Vec<usize> {
     for _ in 0..ROUNDS {
         found.iter().for_each(|&row| left[row] = f64::NAN);
         let (residuals, step) = beside_median::<{ NEARBY + 1 }>(&left);
+        let known = found.len();
         found.extend((0..left.len()).filter(|&row| residuals[row].size() > GROSS * step));
+        if found.len() == known {
+            break;
+        }
     }
     found.sort_unstable();
     found
