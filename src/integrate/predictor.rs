@@ -3,7 +3,6 @@
 //! A run's distance from its warm start tends to persist, and so does the slope of a run that has none. On an
 //! oscillation that the window spans, counting on either would do harm. So their persistence is measured along the way.
 
-use super::control::Step;
 use super::scheme::nodes;
 use super::window::Window;
 use super::{Run, Trajectory};
@@ -46,8 +45,6 @@ pub struct Predictor {
     dropped: Trajectory,
     /// Whether anything but the last values may serve as a guess. After a failure it may not.
     trusting: bool,
-    /// The new steps that have got their values from an earlier solution.
-    recalled: usize,
 }
 
 impl Predictor {
@@ -58,25 +55,23 @@ impl Predictor {
         (self.extrapolated, self.trusting) = (run.drive.elapsed(run.rows.0), true);
     }
 
-    /// Adds a step to the window, which starts at the values `start`.
-    #[inline]
-    pub fn push(&mut self, window: &mut Window, step: Step, run: &Run, start: &[f64]) {
-        let lane = window.steps.len();
-        let mut guess = |from: &Trajectory, cursor| from.guess(&step, cursor, &mut window.values, window.stages, lane);
-        if self.dropped.steps() > 0 && guess(&self.dropped, 0)
-            || run.warm_start.is_some_and(|warm| self.trusting && guess(warm.trajectory, step.cursor))
-        {
-            self.recalled += 1;
-        } else {
-            window.guess_rest(lane, start);
+    /// Gives values to the steps that have just been added, from `first` on. The window starts at the values `start`.
+    pub fn guess(&mut self, window: &mut Window, first: usize, run: &Run, start: &[f64]) {
+        let (warm, mut recalled) = (run.warm_start.filter(|_| self.trusting).map(|warm| warm.trajectory), 0);
+        let dropped = Some(&self.dropped).filter(|dropped| dropped.steps() > 0);
+        for lane in first..window.steps.len() {
+            let Window { steps, values, stages, .. } = window;
+            let step = &steps[lane];
+            if dropped.is_some_and(|from| from.guess(step, 0, values, *stages, lane))
+                || warm.is_some_and(|from| from.guess(step, step.cursor, values, *stages, lane))
+            {
+                recalled += 1;
+            } else {
+                window.guess_rest(lane, start);
+            }
         }
-        window.steps.push(step);
-    }
-
-    /// Improves the guesses of the steps that have just been added, from `first` on.
-    pub fn refine(&mut self, window: &mut Window, first: usize, run: &Run, start: &[f64]) {
-        let (new, recalled) = (&window.steps[first..], std::mem::take(&mut self.recalled));
-        if new.is_empty() || self.dropped.steps() > 0 || !self.trusting {
+        let new = &window.steps[first..];
+        if new.is_empty() || dropped.is_some() || !self.trusting {
             return;
         }
         if recalled == new.len() {

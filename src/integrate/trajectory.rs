@@ -56,8 +56,9 @@ impl Trajectory {
         number.checked_sub(1).and_then(|later| self.later.get(later)).unwrap_or(self)
     }
 
+    #[inline]
     pub fn steps(&self) -> usize {
-        self.spans.len() + self.later.iter().map(Self::steps).sum::<usize>()
+        self.spans.len() + self.later.iter().map(|block| block.spans.len()).sum::<usize>()
     }
 
     /// The range that an unknown covered, and the largest size that it had.

@@ -18,8 +18,9 @@ type Dense<const B: usize> = [[Pack; B]; B];
 pub struct Factors {
     pattern: Pattern,
     values: Vec<Pack>,
-    /// What a solve reads of them, after [`Factors::split`].
+    /// What a solve reads of them, and whether [`Factors::split`] has brought that up to date.
     lanes: Lanes,
+    is_split: bool,
     /// The size of each free pivot's inverse in the first matrix that was factored.
     reference: Vec<f64>,
 }
@@ -204,6 +205,7 @@ impl Factors {
         identity: &[[f64; B]; B],
         entry: impl Fn(usize) -> [Pack; B],
     ) -> usize {
+        self.is_split = false;
         let (pattern, values) = (&self.pattern, &mut self.values[..]);
         let (mut fresh, mut right, mut below, mut targets) = (0, 0, 0, &pattern.targets[..]);
         let mut shrinkage = Pack::ZERO;
@@ -251,7 +253,9 @@ impl Factors {
 
     /// Readies the factors for [`Factors::solve_with`].
     pub fn split(&mut self, cpu: Cpu) {
-        self.lanes.split(cpu, &self.values[self.pattern.lower..]);
+        if !std::mem::replace(&mut self.is_split, true) {
+            self.lanes.split(cpu, &self.values[self.pattern.lower..]);
+        }
     }
 
     /// Solves eight right sides with the matrix in one lane.

@@ -12,9 +12,9 @@ impl March<'_, '_, '_> {
         if count == 0 {
             return Ok(());
         }
-        let (window, packs) = (&mut *self.window, self.run.columns.packs());
-        for pack in (1..packs).filter(|_| !self.system.remembers) {
-            window.sweep(0..count, pack, &self.point.sensitivities.unknowns);
+        let window = &mut *self.window;
+        if !self.system.remembers {
+            window.complete(count, &self.point.sensitivities.unknowns);
         }
         self.control.accept(&window.steps[..count], errors, window.steps.len() - count, window.stages + 1);
         self.point.histories.iter_mut().for_each(|history| history.keep(count));

@@ -251,12 +251,13 @@ impl March<'_, '_, '_> {
     /// Plans steps until the window is full. Returns whether it has any.
     fn fill(&mut self) -> bool {
         let (first, lanes) = (self.window.steps.len(), if self.is_live() { 1 } else { LANES });
-        while self.window.steps.len() < lanes {
-            let last = self.window.steps.last().unwrap_or(&self.last);
-            let Some(step) = self.control.next(self.system, self.run, self.point, last) else { break };
-            self.predictor.push(self.window, step, self.run, self.point.values());
+        let mut last = *self.window.steps.last().unwrap_or(&self.last);
+        for _ in first..lanes {
+            let Some(step) = self.control.next(self.system, self.run, self.point, &last) else { break };
+            self.window.steps.push(step);
+            last = step;
         }
-        self.predictor.refine(self.window, first, self.run, self.point.values());
+        self.predictor.guess(self.window, first, self.run, self.point.values());
         !self.window.steps.is_empty()
     }
 
@@ -312,14 +313,14 @@ impl March<'_, '_, '_> {
         let (solvable, barrier) = if self.system.remembers {
             self.solve_in_turn(factored)
         } else {
-            self.window.sweep(0..factored, 0, &self.point.sensitivities.unknowns);
+            self.window.solve(factored, &self.point.sensitivities.unknowns);
             (factored, None)
         };
         let mut norms = self.window.correct(solvable, &self.scales, self.run.accuracy.floor).0;
         if self.system.linear && norms[..solvable.min(LANES / 2)].iter().any(|&norm| norm > self.run.accuracy.newton) {
             // The values are exact now, and the factors hold for any. Only the sensitivities were driven by the guess.
             self.window.reevaluate(self.point.values());
-            self.window.sweep(0..solvable, 0, &self.point.sensitivities.unknowns);
+            self.window.solve(solvable, &self.point.sensitivities.unknowns);
             norms = self.window.correct(solvable, &self.scales, self.run.accuracy.floor).0;
         }
         self.hold_stepwise_states(true);

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The model and the LU factors are computed for all steps at once. Only the solve goes step by step, because each
-//! starts from the last one's end; there the lanes hold Newton's correction and the sensitivities instead.
+//! starts from the last one's end; there the lanes hold Newton's correction and the sensitivities instead. A small
+//! model is `condensed`, which spares it most of that.
 
 use pulp::Simd;
 
@@ -16,6 +17,7 @@ use super::scales::Scale;
 use super::scheme::{Scheme, nodes};
 use super::{Drive, Entry, Hold, Layout, Run, System};
 use crate::kernel::{LANES, Lanes, Machine, Pack, Vector, dispatch, tiles};
+use condensed::Condensed;
 use forcing::Forcing;
 use solver::Solver;
 
@@ -36,6 +38,7 @@ macro_rules! with_stages {
     };
 }
 
+mod condensed;
 mod dense;
 mod error;
 mod forcing;
@@ -66,6 +69,7 @@ pub struct Window<'s> {
     wakings: usize,
     /// For each pack of columns.
     forcings: Vec<Forcing>,
+    condensed: Condensed,
     /// By row and stage.
     residuals: Vec<Pack>,
     /// The last solve, by unknown and stage.
@@ -110,6 +114,7 @@ impl<'s> Window<'s> {
             dormant: system.dynamics.by_unknown.clone(),
             wakings: 0,
             forcings: Vec::new(),
+            condensed: Condensed::default(),
             residuals: zeros(stages),
             solution: zeros(stages),
             ends: Vec::new(),
@@ -132,6 +137,7 @@ impl<'s> Window<'s> {
         self.machine.set_parameters(parameters);
         self.steps.clear();
         self.plan_forcings(columns);
+        self.plan_condensing(columns);
         self.delayed.resize(LANES * self.system.layout.delays * self.stages * columns.packs(), Pack::ZERO);
         self.ends.resize(LANES * self.system.layout.unknowns * columns.packs(), Pack::ZERO);
     }
@@ -197,7 +203,7 @@ impl<'s> Window<'s> {
         }
         let mut solvable = with_stages!(self.factor());
         match &mut self.solver {
-            Some(Solver::Direct(factors)) => factors.split(self.system.cpu),
+            Some(Solver::Direct(_)) => self.condensed.fresh = false,
             Some(Solver::Iterated(iterated, _)) => solvable = iterated.prepare(self.lengths),
             None => return 0,
         }
@@ -351,6 +357,19 @@ impl<'s> Window<'s> {
         }
     }
 
+    /// Solves the first `count` steps for Newton's correction. `start` has the slopes at the start of the window.
+    pub fn solve(&mut self, count: usize, start: &[Pack]) {
+        if self.condenses() { self.condense_correction() } else { self.sweep(0..count, 0, start) }
+    }
+
+    /// Solves them for the slopes that [`Window::solve`] has left.
+    pub fn complete(&mut self, count: usize, start: &[Pack]) {
+        match self.condenses() {
+            true => self.condense_slopes(count, start),
+            false => (1..self.forcings.len()).for_each(|pack| self.sweep(0..count, pack, start)),
+        }
+    }
+
     /// Solves the steps in `lanes` for one pack of columns; pack 0 holds Newton's correction too. `start` has the
     /// slopes at the start of the window.
     pub fn sweep(&mut self, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
@@ -360,6 +379,9 @@ impl<'s> Window<'s> {
             // Slopes by the initial state that have died away stay zero.
             self.ends.iter_mut().skip(pack).step_by(packs).for_each(|slopes| *slopes = Pack::ZERO);
             return self.solution.fill(Pack::ZERO);
+        }
+        if let Some(Solver::Direct(factors)) = &mut self.solver {
+            factors.split(self.system.cpu);
         }
         match self.stages {
             _ if self.forcings[pack].fresh => {}
@@ -415,7 +437,9 @@ impl<'s> Window<'s> {
     /// Applies Newton's correction to the first `count` steps, and returns its size in each. It is NaN where a
     /// value is not finite.
     pub fn correct(&mut self, count: usize, scales: &[Scale], floor: f64) -> Pack {
-        self.corrections_by_step.join(self.system.cpu, &mut self.corrections);
+        if !self.condenses() {
+            self.corrections_by_step.join(self.system.cpu, &mut self.corrections);
+        }
         with_stages!(self.correct_stages(count, scales, floor))
     }
 
