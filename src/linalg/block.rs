@@ -104,14 +104,14 @@ impl BlockQr {
         self.arrow.homes.len()
     }
 
-    /// Adds `weight` times the problem in `rows` to a block. Its columns past the first `skipped` are these `unknowns`.
-    pub fn add(&mut self, block: usize, rows: &Qr, skipped: usize, unknowns: &[usize], weight: f64) {
+    /// Adds `weight` times the problem in `rows` to a block. Its columns are these `unknowns`.
+    pub fn add(&mut self, block: usize, rows: &Qr, unknowns: &[usize], weight: f64) {
         let number = self.arrow.part_of_block[block];
         let part = &mut self.parts[number];
-        for row in rows.rows(skipped) {
+        for row in rows.rows(0) {
             let new = part.new_row();
             new[0] = weight * row[0];
-            for (&unknown, slope) in unknowns.iter().zip(&row[1 + skipped..]) {
+            for (&unknown, slope) in unknowns.iter().zip(&row[1..]) {
                 new[self.arrow.place(number, unknown)] += weight * slope;
             }
         }
@@ -129,14 +129,7 @@ impl BlockQr {
     pub fn finish(&mut self) {
         let Some((shared, blocks)) = self.parts.split_last_mut() else { return };
         for (block, &Part { own, .. }) in blocks.iter_mut().zip(&self.arrow.parts) {
-            block.reduce_leading(own);
-            for row in block.rows(own) {
-                let new = shared.new_row();
-                new[0] = row[0];
-                new[1..row.len() - own].copy_from_slice(&row[1 + own..]);
-            }
-            shared.add_remainder(block.remainder());
-            block.truncate(own);
+            block.eliminate(own, shared);
         }
         shared.reduce();
     }
@@ -258,7 +251,7 @@ mod tests {
                     columns.iter().zip(&row[1..]).for_each(|(&j, slope)| whole[1 + j] = 2.0 * slope);
                     dense.extend(whole);
                 }
-                qr.add(block, &rows, 0, columns, 2.0);
+                qr.add(block, &rows, columns, 2.0);
             }
             qr.finish();
             let dense = DMatrix::from_row_slice(dense.len() / (1 + count), 1 + count, &dense);

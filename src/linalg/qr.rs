@@ -21,8 +21,6 @@ pub struct Qr {
     /// Row k is zero before column k. There are none until the first reduction.
     rows: Vec<Pack>,
     waiting: Vec<Pack>,
-    /// The packs of `waiting` that are zero in the leading columns already.
-    settled: usize,
     /// The part of |r|² that no δ can remove.
     remainder: f64,
 }
@@ -30,13 +28,11 @@ pub struct Qr {
 impl Qr {
     pub fn new(columns: usize) -> Self {
         let stride = packs_for(columns + 1);
-        Self { cpu: Cpu::default(), columns, stride, rows: Vec::new(), waiting: Vec::new(), settled: 0, remainder: 0.0 }
+        Self { cpu: Cpu::default(), columns, stride, rows: Vec::new(), waiting: Vec::new(), remainder: 0.0 }
     }
 
     pub fn clear(&mut self) {
-        self.rows.fill(Pack::ZERO);
-        self.waiting.clear();
-        (self.settled, self.remainder) = (0, 0.0);
+        self.truncate(0);
     }
 
     /// Adds a row of zeros for the caller to fill: r, then J.
@@ -86,10 +82,10 @@ impl Qr {
     }
 
     /// Forgets all but the first `count` rows of R.
-    pub fn truncate(&mut self, count: usize) {
+    fn truncate(&mut self, count: usize) {
         self.rows[count * self.stride..].fill(Pack::ZERO);
         self.waiting.clear();
-        (self.settled, self.remainder) = (0, 0.0);
+        self.remainder = 0.0;
     }
 
     /// |J·change|².
@@ -131,23 +127,28 @@ impl Qr {
 
     /// Takes in the rows that wait. The accessors need this first.
     pub fn reduce(&mut self) {
-        self.rows.resize(self.columns * self.stride, Pack::ZERO);
-        dispatch!(self.cpu, |v| for column in 0..self.columns {
-            reflect(v, &mut self.rows[column * self.stride..][..self.stride], &mut self.waiting, column + 1);
-        });
+        self.reduce_leading(self.columns);
         self.remainder += self.waiting.iter().step_by(self.stride).map(|row| row.0[0].powi(2)).sum::<f64>();
         self.waiting.clear();
-        self.settled = 0;
     }
 
-    /// Completes the first `count` rows. What is left of the new rows waits for others, which is cheaper.
-    pub fn reduce_leading(&mut self, count: usize) {
+    /// Completes the first `count` rows of R, and hands what is left to the problem over the other columns.
+    pub fn eliminate(&mut self, count: usize, rest: &mut Self) {
+        self.reduce_leading(count);
+        for row in self.rows(count) {
+            let new = rest.new_row();
+            new[0] = row[0];
+            new[1..row.len() - count].copy_from_slice(&row[1 + count..]);
+        }
+        rest.remainder += self.remainder;
+        self.truncate(count);
+    }
+
+    fn reduce_leading(&mut self, count: usize) {
         self.rows.resize(self.columns * self.stride, Pack::ZERO);
-        let rows = &mut self.waiting[self.settled..];
         dispatch!(self.cpu, |v| for column in 0..count {
-            reflect(v, &mut self.rows[column * self.stride..][..self.stride], rows, column + 1);
+            reflect(v, &mut self.rows[column * self.stride..][..self.stride], &mut self.waiting, column + 1);
         });
-        self.settled = self.waiting.len();
     }
 
     /// Row k of R: r, then J.

@@ -10,6 +10,8 @@ use crate::kernel::dot;
 pub struct Sweep {
     size: usize,
     pub qr: Qr,
+    /// What the nodes so far have left over the shared unknowns.
+    rest: Qr,
     /// The rows that were set aside, `size` for each node.
     kept: Vec<f64>,
 }
@@ -17,25 +19,25 @@ pub struct Sweep {
 impl Sweep {
     /// `size` unknowns at each node, and `shared` ones.
     pub fn new(size: usize, shared: usize) -> Self {
-        Self { size, qr: Qr::new(2 * size + shared), kept: Vec::new() }
+        Self { size, qr: Qr::new(2 * size + shared), rest: Qr::new(shared), kept: Vec::new() }
     }
 
     pub fn clear(&mut self) {
         self.qr.clear();
+        self.rest.clear();
         self.kept.clear();
     }
 
     /// Moves on to the next node, once every row that involves this one has been added to `qr`.
     pub fn advance(&mut self) {
-        self.qr.reduce_leading(2 * self.size);
+        self.qr.eliminate(2 * self.size, &mut self.rest);
         (0..self.size).for_each(|k| self.kept.extend_from_slice(self.qr.row(k)));
         self.qr.advance(self.size);
     }
 
     /// After the last node: adds the rows over the shared unknowns to a block of `total`.
-    pub fn finish(&mut self, total: &mut BlockQr, block: usize, unknowns: &[usize]) {
-        self.qr.reduce();
-        total.add(block, &self.qr, 2 * self.size, unknowns, 1.0);
+    pub fn finish(&self, total: &mut BlockQr, block: usize, unknowns: &[usize]) {
+        total.add(block, &self.rest, unknowns, 1.0);
     }
 
     /// The change of every node's unknowns that goes with this change of the shared ones.

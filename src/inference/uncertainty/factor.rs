@@ -70,7 +70,7 @@ fn reduce(blocks: &[Block], owners: &[Option<usize>]) -> BlockQr {
         }
         block.exact_rows().for_each(|row| push(&mut rows, row[width], row[..width].iter().copied()));
         rows.reduce();
-        qr.add(b, &rows, 0, block.columns, 1.0);
+        qr.add(b, &rows, block.columns, 1.0);
     }
     qr.finish();
     qr

@@ -294,7 +294,7 @@ impl<'a> Evaluator<'a> {
     /// Adds the rows of each whole experiment to `qr`, with the weights of `score`.
     pub fn stack<'r>(&self, qr: &mut BlockQr, parts: impl Iterator<Item = &'r Rows>, score: &Score) {
         for (experiment, (rows, setting)) in parts.zip(&self.settings).enumerate() {
-            rows.weighted(score).for_each(|(rows, weight)| qr.add(experiment, &rows, 0, &setting.unknowns, weight));
+            rows.weighted(score).for_each(|(rows, weight)| qr.add(experiment, &rows, &setting.unknowns, weight));
         }
     }
 
