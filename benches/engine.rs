@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use greyfit::base::Source;
-use greyfit::integrate::System;
+use greyfit::integrate::Systems;
 use greyfit::kernel::{LANES, Machine, Pack};
 use greyfit::{Progress, Study, Table, Values, language};
 
@@ -34,7 +34,7 @@ fn kernel(name: &str, text: &str) -> greyfit::Result<()> {
     const DEPTH: usize = 4;
     const RUNS: usize = 20_000;
     let source = Arc::new(Source { name: name.into(), text: text.into() });
-    let system = System::new(&Arc::new(language::compile(source, &language::Options::default())?));
+    let system = Systems::default().get(&Arc::new(language::compile(source, &language::Options::default())?), []);
     let mut machine = Machine::new(&system.dynamics.tape, DEPTH, system.cpu);
     machine.set_parameters(&[]);
     (0..system.layout.held()).for_each(|slot| machine.slot_mut(slot).fill(Pack::splat(300.0 + slot as f64)));

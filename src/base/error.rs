@@ -10,7 +10,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A text that messages can point into: a model or a study.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Source {
     pub name: String,
     pub text: String,

@@ -20,6 +20,14 @@ pub struct Graph {
     known_tables: FxHashMap<Arc<[u64]>, u32>,
 }
 
+/// Two graphs are equal if every [`Expr`] means the same in both, so the order of their nodes counts.
+impl PartialEq for Graph {
+    fn eq(&self, other: &Self) -> bool {
+        self.nodes.as_slice() == other.nodes.as_slice()
+            && (&self.polynomials, &self.tables) == (&other.polynomials, &other.tables)
+    }
+}
+
 impl Default for Graph {
     fn default() -> Self {
         let mut graph = Self {

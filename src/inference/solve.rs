@@ -35,7 +35,8 @@ fn settled(
 ) -> Result<(Optimum, Option<Notice>)> {
     let how = request.search;
     let rehearsal = binding.cautious().filter(|problem| !problem.unknowns.is_empty());
-    let rehearsal = rehearsal.and_then(|problem| search(compiled, &problem, how, progress).ok());
+    let rehearsal =
+        rehearsal.and_then(|problem| search(compiled, &problem, Search { draft: true, ..how }, progress).ok());
     let mut partial = rehearsal.is_some();
     let optimum = rehearsal.map_or_else(|| search(compiled, &binding.problem, how, progress), Ok);
     let mut optimum = optimum.map_err(|error| binding.impossible_noise(progress).unwrap_or(error))?;
@@ -45,7 +46,7 @@ fn settled(
             optimum.failure = optimum.failure.or_else(|| partial.then(|| Error::cancelled().message));
             break;
         }
-        let more = if may_unsettle { binding.settle(&optimum.point.values, progress)? } else { 0 };
+        let more = if may_unsettle { binding.settle(&optimum.point.values, &optimum.outputs, progress)? } else { 0 };
         let unsettled = more > 0;
         may_unsettle = !unsettled || partial || more as f64 > FEW_MORE * rows as f64;
         let clipped = optimum.failure.is_none() && binding.censor_clipped(&optimum.outputs);

@@ -32,6 +32,7 @@ mod sharing;
 mod sliding;
 mod switches;
 mod system;
+mod systems;
 mod trajectory;
 mod window;
 
@@ -45,4 +46,5 @@ pub use readout::{Readout, Sink};
 pub use run::{Accuracy, Columns, Run, Start, State, WarmStart};
 pub use runner::{Runner, Table};
 pub use system::System;
+pub use systems::Systems;
 pub use trajectory::Trajectory;

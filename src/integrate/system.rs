@@ -8,7 +8,7 @@ use super::enclosure::Enclosure;
 use super::function::{Function, Row};
 use super::sharing::Coupling;
 use super::switches::{self, Kind, Switch, between_events};
-use super::{Drive, Layout, Own, growth, sliding};
+use super::{Layout, Own, growth, sliding};
 use crate::graph::{Expr, Flag, Graph, Node, Symbol, Unary};
 use crate::kernel::Cpu;
 use crate::language::{Initial, Model, Quantity};
@@ -150,18 +150,6 @@ impl Parts {
 }
 
 impl System {
-    pub fn new(model: &Arc<Model>) -> Self {
-        Self::compile(model, Vec::new(), false)
-    }
-
-    /// For these drives alone: an input that is the same constant in all of them is folded into the equations.
-    pub fn with_constants<'d>(model: &Arc<Model>, drives: impl IntoIterator<Item = &'d Drive>) -> Self {
-        let constants =
-            |drive: &Drive| -> Vec<_> { drive.inputs.iter().map(|own| (own.len() == 1).then(|| own[0])).collect() };
-        let agreed = |a: Vec<Option<f64>>, b: Vec<_>| a.into_iter().zip(b).map(|(a, b)| a.filter(|_| a == b)).collect();
-        Self::compile(model, drives.into_iter().map(constants).reduce(agreed).unwrap_or_default(), false)
-    }
-
     /// The same system, in the same layout, with layers.
     pub(super) fn with_layers(&self) -> &System {
         let compile = || Self::compile(&self.model, self.constants.clone(), true);
@@ -179,7 +167,8 @@ impl System {
         1000.0 + 4.0 * self.dynamics.tape.length() as f64 + unknowns * (200.0 + 100.0 * width + 10.0 * width * width)
     }
 
-    fn compile(model: &Arc<Model>, constants: Vec<Option<f64>>, layered: bool) -> Self {
+    /// Each input that has a value in `constants` is folded into the equations.
+    pub(super) fn compile(model: &Arc<Model>, constants: Vec<Option<f64>>, layered: bool) -> Self {
         let (graph, events) = (&mut model.graph.clone(), &model.events);
         let (states, unknowns) = (model.states.len(), model.states.len() + model.algebraics.len());
         let (steady, others) = steady_states(model);

@@ -17,7 +17,7 @@ use crate::base::Place;
 use crate::graph::Expr;
 
 /// `Symbol::Discrete(k)` is `discretes[k]`, and likewise for samples, delays and rates.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Events {
     pub discretes: Vec<Discrete>,
     pub resets: Vec<Reset>,
@@ -30,7 +30,7 @@ pub struct Events {
 }
 
 /// The stored value `pre(v)` of a Boolean, an Integer or an enumeration, or of the condition of a `when`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Discrete {
     /// The name of v.
     pub name: String,
@@ -43,7 +43,7 @@ pub struct Discrete {
 
 /// All that `reinit` does to one state. The stored value `pre(v)` of a `Real` is a state too, which stands still
 /// between events, and is reset to v.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reset {
     pub state: usize,
     /// The state itself, where no `when` is active.
@@ -54,7 +54,7 @@ pub struct Reset {
 }
 
 /// Events at start + i·interval, for i = 0, 1, …. Neither expression changes after the start of a run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     pub start: Expr,
     pub interval: Expr,
@@ -62,7 +62,7 @@ pub struct Sample {
 }
 
 /// `terminate`: the run ends with the event in which this holds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stop {
     pub holds: Expr,
     pub message: String,
@@ -70,7 +70,7 @@ pub struct Stop {
 }
 
 /// The value of `of` at t − `time`, or at the start of the run if that is later.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Delay {
     pub of: Expr,
     pub time: Expr,
@@ -87,7 +87,7 @@ pub struct Rate {
 }
 
 /// The part of a constraint that could jump at an event, and must not: that would be an impulse on a state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Joint {
     pub value: Expr,
     pub place: Place,

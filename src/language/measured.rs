@@ -21,7 +21,7 @@ pub enum Statement {
 }
 
 /// Two variables that must agree on average, when each is worked out from the readings alone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Balance {
     /// Their places in [`Model::variables`].
     pub variables: [usize; 2],
@@ -31,7 +31,7 @@ pub struct Balance {
     pub advice: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Measured {
     pub balances: Vec<Balance>,
     /// The inputs that a volume flow may stand for, each with its density as an expression of inputs and parameters.

@@ -39,7 +39,7 @@ pub struct Options {
 }
 
 /// A scalar as it was declared.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Quantity {
     /// The full name, such as `upper.h` or `A[1,2]`.
     pub name: String,
@@ -61,14 +61,14 @@ pub struct Quantity {
 }
 
 /// A parameter and its value, which is the guess if it is estimated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Parameter {
     pub quantity: Quantity,
     pub value: f64,
 }
 
 /// A parameter that is computed from free ones.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Derived {
     pub quantity: Quantity,
     /// An expression of [`Model::parameters`] alone.
@@ -88,7 +88,7 @@ pub enum Obstacle {
 }
 
 /// A bound that is no plain range of one free parameter: it names another, or belongs to a computed parameter.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tie {
     /// The parameter whose `min` or `max` it is.
     pub name: String,
@@ -96,7 +96,7 @@ pub struct Tie {
     pub margin: Expr,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Input {
     pub quantity: Quantity,
     /// Its constant from `[set]`, which wins over a column of data.
@@ -116,7 +116,7 @@ pub enum Initial {
     Open,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct State {
     /// Its place in [`Model::variables`].
     pub variable: usize,
@@ -127,7 +127,7 @@ pub struct State {
 }
 
 /// An unknown z of the solver: a variable of a loop, or one whose substitution would fill the Jacobian.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Algebraic {
     /// Its place in [`Model::variables`].
     pub variable: usize,
@@ -147,7 +147,7 @@ pub enum Role {
 }
 
 /// Any time-varying scalar but the model's inputs. A Boolean is 0 or 1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     pub quantity: Quantity,
     pub role: Role,
@@ -155,14 +155,14 @@ pub struct Variable {
 }
 
 /// A relation (`Less`, `LessEq`) or a `Floor` at whose changes the integrator stops.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub expr: Expr,
     pub place: Place,
 }
 
 /// Something that must hold on the data and at the answer, though not at a trial point.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Assertion {
     pub holds: Expr,
     pub message: String,
@@ -182,7 +182,7 @@ impl Assertion {
 }
 
 /// A flat model. `Symbol::Parameter(j)` is `parameters[j]`, and likewise for inputs, states and algebraics.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub name: String,
     pub description: String,

@@ -28,7 +28,7 @@ pub struct Plant {
     pub unmeasured: Vec<usize>,
     /// The parameters whose change is a further input, so that it can go on within a run.
     changing: Vec<usize>,
-    pub system: System,
+    pub system: Arc<System>,
     /// The outputs with their slopes, then `running`.
     observer: Function,
 }
@@ -117,7 +117,7 @@ impl Plant {
         let constant = |i: usize| constants?.inputs.get(i).filter(|_| !inputs.contains(&i)).cloned();
         let values = (0..opened.inputs.len()).map(|i| constant(i).unwrap_or(vec![0.0; 2]));
         let drive = Drive { inputs: values.collect(), ..Drive::default() };
-        let system = System::with_constants(&Arc::new(opened), [&drive]);
+        let system = settings.systems.get(&Arc::new(opened), [&drive]);
         let observer = system.observer(&sloped, &[running]);
         Ok(Self { model, inputs, outputs, unmeasured, changing, system, observer })
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::Assumptions;
 use crate::data::Side;
 use crate::graph::Expr;
-use crate::integrate::{Accuracy, Drive};
+use crate::integrate::{Accuracy, Drive, Systems};
 use crate::language::Model;
 
 /// The noise on one output.
@@ -138,6 +138,7 @@ pub struct Problem {
     pub assumptions: Assumptions,
     /// Takes the place of every level of accuracy, for a caller who has checked that it is enough.
     pub accuracy: Option<Accuracy>,
+    pub systems: Systems,
 }
 
 impl Problem {
@@ -179,6 +180,7 @@ impl Problem {
             unknowns,
             assumptions: self.assumptions.clone(),
             accuracy: self.accuracy,
+            systems: self.systems.clone(),
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use super::coordinates::{Coordinates, change};
 use super::multiple_shooting::{self, Move};
-use super::trust_region::{self, Descent, Goal, NEAR, SHORT_STEP, Stop};
+use super::trust_region::{self, Descent, Goal, NEAR, SHORT_STEP, SLIGHT_STEP, Stop, USUAL_RATE};
 use super::{Iterate, Optimum};
 use crate::base::{Progress, Result};
 use crate::problem::{Evaluation, Evaluator, Level, Observed, Point, Request, Score, Tally, Unsolved, Warm, Workspace};
@@ -20,13 +20,8 @@ const SETTLED_SHARE: f64 = 2e-3;
 const SETTLING: (f64, f64) = (2.5e-3, 4.0);
 /// A level that was enough for some readings still is while the sums of squares keep this share.
 const KEPT_SQUARES: f64 = 0.25;
-/// A last step that moves no unknown by more than this share is taken along the sensitivities.
-const SLIGHT_STEP: f64 = 2e-3;
-/// It is the last if the one after it should predict less than this, which is a thirtieth of a standard error.
+/// A slight step is the last if the one after it should predict less than this, which is a thirtieth of a standard error.
 const LAST_STEP: f64 = 1e-3;
-/// The step after one is taken to predict at most this share of what that did. If each step only halved the distance, a twentieth of
-/// a standard error would be left.
-const USUAL_RATE: f64 = 0.1;
 /// The tolerance and the most passes of the last level (a fiftieth of a standard error), of one before it, and
 /// of a static model, which is exact and cheap.
 const ANSWER: (f64, usize) = (4e-4, 200);
@@ -47,6 +42,8 @@ pub struct Rough {
     pub path: Vec<Iterate>,
     /// It comes from an excerpt, and a longer one will be searched if the whole record fits it badly.
     pub tentative: bool,
+    /// As [`super::Search::draft`].
+    pub draft: bool,
     /// If it was an optimum for other readings: its series, so that it need not be run again, and each output's sum of
     /// squares, for which the level proved enough.
     pub series: Vec<Observed>,
@@ -61,6 +58,7 @@ impl Rough {
             deviance: None,
             path: Vec::new(),
             tentative: false,
+            draft: false,
             series: Vec::new(),
             squares: Vec::new(),
         }
@@ -105,8 +103,8 @@ pub fn minimum_at(
 pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough) -> Result<Optimum> {
     let mut level = match rough.deviance {
         _ if evaluator.is_static() => Level::Finest,
-        Some(_) => rough.level.next(evaluator.system()),
-        None => rough.level,
+        Some(_) if !rough.draft => rough.level.next(evaluator.system()),
+        _ => rough.level,
     };
     let coordinates = Coordinates::new(evaluator, &rough.point);
     rough.point.values = coordinates.within_ties(rough.point.values);
@@ -124,7 +122,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
             true => climb.has_settled(first, deviance, descent.end.score.floor),
             false => level >= Level::Fine || climb.rough.tentative,
         };
-        if level.can_answer() && done {
+        if (level.can_answer() && done) || (climb.rough.draft && descent.stop.is_minimum()) {
             break descent;
         }
         climb.moved = if level.can_answer() && climb.rough.deviance.is_some() { first } else { 0.0 };
@@ -184,11 +182,11 @@ impl Climb<'_> {
         if !self.rough.series.is_empty() {
             return evaluator.rescore(point.clone(), level, std::mem::take(&mut self.rough.series));
         }
-        if !level.can_answer() {
+        if !level.can_answer() && !self.rough.draft {
             return trust_region::start(evaluator, workspace, point.clone(), level, None);
         }
         // More stages on the same steps are an independent check. The finer levels need steps of their own.
-        let warm = if level <= Level::Fine { Warm::Steps } else { Warm::Values };
+        let warm = if level.can_answer() && level <= Level::Fine { Warm::Steps } else { Warm::Values };
         // The check of a two-stage search is seldom followed by another run, and for that the same warm start will do.
         let request = Request { warm, series: true, renews: level != Level::ThreeStage, ..Request::at(level) };
         // A coarse warm start can lead Newton's method to a false root of a stiff step.
@@ -201,21 +199,21 @@ impl Climb<'_> {
     /// The descent at one level, and what its first step predicted.
     fn descend(&mut self, workspace: &mut Workspace, level: Level) -> std::result::Result<(Descent, f64), Unsolved> {
         let may_be_last = level == Level::Finest || !self.rough.series.is_empty();
-        let (evaluator, series, start) = (self.evaluator, level.can_answer(), self.start(workspace, level)?);
-        let (Evaluation { point, score, qr, .. }, path) = (&start, &mut self.rough.path);
+        let (evaluator, answers, start) = (self.evaluator, level.can_answer(), self.start(workspace, level)?);
+        let (Evaluation { point, score, .. }, path) = (&start, &mut self.rough.path);
         // So that the memory of the last level's solution is freed.
         self.rough.point = Point::default();
         if path.last().is_none_or(|last| last.values != point.values) {
             path.push(Iterate { values: point.values.clone(), sse: score.sse() });
         }
         let first = Move::new(evaluator, &self.coordinates, &start).effect;
-        let beyond = self.coordinates.full_step(&point.values, qr).1;
+        let beyond = trust_region::last_step(&self.coordinates, &start);
         // Predicted reductions fall at least geometrically, so the next is at most this one's square over the last.
         let next = first * (first / self.predicted).min(USUAL_RATE);
         let may_be_last = may_be_last || self.has_settled(first, score.deviance - first, score.floor);
         let (tolerance, passes) = match evaluator.is_static() {
             true => STATIC,
-            false if series && may_be_last => ANSWER,
+            false if answers && may_be_last => ANSWER,
             false => COARSE,
         };
         let is_enough = match may_be_last {
@@ -227,15 +225,17 @@ impl Climb<'_> {
                 is_short && next.min(first * self.rate) < SETTLED
             }
         };
-        if series && is_enough {
+        if answers && is_enough {
             return Ok((
                 Descent { end: start, stop: Stop::PredictedReduction, predicted: first, beyond, rate: None },
                 first,
             ));
         }
-        let leap = if series { 0.0 } else { COARSE_LEAP };
+        let (leap, series) = (if answers { 0.0 } else { COARSE_LEAP }, answers || self.rough.draft);
+        let after_last = if evaluator.is_static() { 0.0 } else { LAST_STEP };
         let radius = if first < NEAR * score.squares() { WIDE_RADIUS } else { 1.0 };
-        let goal = Goal { leap, radius, impatient: self.rough.tentative, series, ..Goal::new(tolerance, passes) };
+        let goal = Goal { leap, after_last, radius, series, ..Goal::new(tolerance, passes) };
+        let goal = Goal { impatient: self.rough.tentative, ..goal };
         Ok((descend(evaluator, workspace, start, &mut self.coordinates, goal, &mut self.rough.path), first))
     }
 

@@ -2,7 +2,10 @@
 //!
 //! Where it is large against JᵀJ, as along a direction that the data hardly fix, full steps overshoot and the descent
 //! crawls. So its positive part is learnt from the gradients along the way, with the sizing of Dennis, Gay and Welsch
-//! (*An adaptive nonlinear least-squares algorithm*, 1981), and kept as extra rows of the least-squares problem.
+//! (*An adaptive nonlinear least-squares algorithm*, 1981), and kept with the point as extra rows of the
+//! least-squares problem. They serve the next level of accuracy and each refit too.
+
+use std::borrow::Cow;
 
 use super::coordinates::change;
 use crate::kernel::dot;
@@ -13,48 +16,42 @@ use crate::problem::Evaluation;
 const NOTABLE: f64 = 0.25;
 const MOST_ROWS: usize = 8;
 
-#[derive(Default)]
-pub struct Curvature {
-    rows: Vec<Vec<f64>>,
+/// The rows at `to`, after a step to there. They are only over the unknowns that the experiments share, so that the
+/// problem keeps its block-arrow form.
+pub fn learnt(from: &Evaluation, to: &Evaluation) -> Vec<Vec<f64>> {
+    let (whole, mut rows) = (change(&from.point.values, &to.point.values), from.point.curvature.clone());
+    // The linear models at the two ends disagree about the gradient halfway by just what they leave out.
+    let half = |share: f64| whole.iter().map(|change| share * change).collect::<Vec<_>>();
+    let (before, after) = (from.qr.gradient(Some(&half(0.5))), to.qr.gradient(Some(&half(-0.5))));
+    let shared = to.qr.arrow().shared().iter();
+    let (mut missed, change): (Vec<f64>, Vec<f64>) = shared.map(|&j| (after[j] - before[j], whole[j])).unzip();
+    let known: f64 = rows.iter().map(|row| dot(row, &change).powi(2)).sum();
+    let linear = to.qr.effect(&whole);
+    if known > NOTABLE * linear {
+        let size = (dot(&missed, &change) / known).clamp(0.0, 1.0).sqrt();
+        rows.iter_mut().flatten().for_each(|entry| *entry *= size);
+    }
+    for row in &rows {
+        let along = dot(row, &change);
+        missed.iter_mut().zip(row).for_each(|(missed, entry)| *missed -= along * entry);
+    }
+    let excess = dot(&missed, &change);
+    if excess > NOTABLE * (linear + known) && excess.is_finite() {
+        rows.insert(0, missed.iter().map(|missed| missed / excess.sqrt()).collect());
+        rows.truncate(MOST_ROWS);
+    }
+    rows
 }
 
-impl Curvature {
-    pub fn forget(&mut self) {
-        self.rows.clear();
+/// The problem at a point, with the rows that have been learnt.
+pub fn curved(Evaluation { point, qr, .. }: &Evaluation) -> Cow<'_, BlockQr> {
+    if point.curvature.is_empty() {
+        return Cow::Borrowed(qr);
     }
-
-    /// Only among the unknowns that the experiments share, so that the problem keeps its block-arrow form.
-    pub fn learn(&mut self, from: &Evaluation, to: &Evaluation) {
-        let whole = change(&from.point.values, &to.point.values);
-        // The linear models at the two ends disagree about the gradient halfway by just what they leave out.
-        let half = |share: f64| whole.iter().map(|change| share * change).collect::<Vec<_>>();
-        let (before, after) = (from.qr.gradient(Some(&half(0.5))), to.qr.gradient(Some(&half(-0.5))));
-        let shared = to.qr.arrow().shared().iter();
-        let (mut missed, change): (Vec<f64>, Vec<f64>) = shared.map(|&j| (after[j] - before[j], whole[j])).unzip();
-        let known: f64 = self.rows.iter().map(|row| dot(row, &change).powi(2)).sum();
-        let linear = to.qr.effect(&whole);
-        if known > NOTABLE * linear {
-            let size = (dot(&missed, &change) / known).clamp(0.0, 1.0).sqrt();
-            self.rows.iter_mut().flatten().for_each(|entry| *entry *= size);
-        }
-        for row in &self.rows {
-            let along = dot(row, &change);
-            missed.iter_mut().zip(row).for_each(|(missed, entry)| *missed -= along * entry);
-        }
-        let excess = dot(&missed, &change);
-        if excess > NOTABLE * (linear + known) && excess.is_finite() {
-            self.rows.insert(0, missed.iter().map(|missed| missed / excess.sqrt()).collect());
-            self.rows.truncate(MOST_ROWS);
-        }
+    let mut both = qr.clone();
+    for row in &point.curvature {
+        both.add_row(0.0, &qr.arrow().shared().iter().copied().zip(row.iter().copied()).collect::<Vec<_>>());
     }
-
-    /// The problem with the rows that have been learnt, if there are any.
-    pub fn added_to(&self, qr: &BlockQr) -> Option<BlockQr> {
-        let mut both = (!self.rows.is_empty()).then(|| qr.clone())?;
-        for row in &self.rows {
-            both.add_row(0.0, &qr.arrow().shared().iter().copied().zip(row.iter().copied()).collect::<Vec<_>>());
-        }
-        both.finish();
-        Some(both)
-    }
+    both.finish();
+    Cow::Owned(both)
 }

@@ -47,9 +47,9 @@ pub fn search(compiled: &Compiled, problem: &Problem, how: Search, progress: &Pr
     let search_without = |left_out: Vec<Reading>| {
         let evaluator = Evaluator::new(compiled, problem, Likelihood::new(problem, &left_out), progress);
         let optimum = match how.method {
-            Method::Auto if !problem.unknowns.is_empty() => record::search(&evaluator, how.thorough)?,
+            Method::Auto if !problem.unknowns.is_empty() => record::search(&evaluator, how)?,
             Method::Textbook if !problem.unknowns.is_empty() => textbook::search(&evaluator, how.iterations)?,
-            _ => descend_from(&evaluator, Rough::at(Point::at(problem.guesses())))?,
+            _ => descend_from(&evaluator, Rough::at(Point::at(problem.guesses())), how)?,
         };
         // Where the textbook's method has stopped, a refit would go on by the default one.
         let how = Search { screen: how.screen && (how.method != Method::Textbook || optimum.failure.is_none()), ..how };
@@ -83,19 +83,19 @@ pub fn refit(
     progress: &Progress,
 ) -> Result<Optimum> {
     let outliers = earlier.outliers.clone();
-    let (evaluator, optimum) = without(compiled, problem, earlier, outliers, progress)?;
+    let (evaluator, optimum) = without(compiled, problem, earlier, (outliers, how), progress)?;
     Ok(screened(evaluator, optimum, how)?.1)
 }
 
-fn descend_from(evaluator: &Evaluator, start: Rough) -> Result<Optimum> {
-    accuracy::refine(evaluator, &mut Workspace::new(evaluator.compiled), start)
+fn descend_from(evaluator: &Evaluator, start: Rough, how: Search) -> Result<Optimum> {
+    accuracy::refine(evaluator, &mut Workspace::new(evaluator.compiled), Rough { draft: how.draft, ..start })
 }
 
 fn without<'a>(
     compiled: &'a Compiled,
     problem: &'a Problem,
     mut earlier: Optimum,
-    outliers: Vec<Reading>,
+    (outliers, how): (Vec<Reading>, Search),
     progress: &'a Progress,
 ) -> Result<(Evaluator<'a>, Optimum)> {
     let evaluator = Evaluator::new(compiled, problem, Likelihood::new(problem, &outliers), progress);
@@ -108,7 +108,7 @@ fn without<'a>(
         (start.level, start.squares) =
             (earlier.level, earlier.score.tallies.iter().map(|tally| tally.squares).collect());
     }
-    let refit = descend_from(&evaluator, start)?;
+    let refit = descend_from(&evaluator, start, how)?;
     Ok((evaluator, Optimum { outliers, ..earlier.followed_by(refit) }))
 }
 
@@ -119,7 +119,8 @@ fn screened<'a>(mut evaluator: Evaluator<'a>, mut optimum: Optimum, how: Search)
         if confirmed == optimum.outliers || evaluator.progress.is_cancelled() {
             break;
         }
-        (evaluator, optimum) = without(evaluator.compiled, evaluator.problem, optimum, confirmed, evaluator.progress)?;
+        (evaluator, optimum) =
+            without(evaluator.compiled, evaluator.problem, optimum, (confirmed, how), evaluator.progress)?;
     }
     Ok((evaluator, optimum))
 }

@@ -83,6 +83,7 @@ pub fn place(evaluator: &Evaluator, smoothed: &Smoothed, effort: &mut f64) -> (P
 /// A point that was found on every `stride`-th row of an opening, for the whole record. Nodes are carried on: each new
 /// segment starts where the last one ends, once that has been fitted to its readings.
 pub fn extend(whole: &Evaluator, workspace: &mut Workspace, mut point: Point, stride: usize) -> Point {
+    point.curvature.clear();
     if !point.is_single_shooting() {
         point.warm_start = Arc::default();
     } else if stride > 1 {

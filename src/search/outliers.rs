@@ -24,17 +24,17 @@ fn gather(problem: &Problem, mut judge: impl FnMut(usize, usize, &[f64]) -> Vec<
 pub fn suspects(problem: &Problem) -> Vec<Reading> {
     gather(problem, |experiment, _, measured| {
         let inputs = &problem.experiments[experiment].drive.inputs;
-        let is_pulse = |row: usize| {
-            // The input rests at its level, or else the two rows beside this one may be dropouts.
-            let mut around = inputs.iter().filter_map(|input| {
-                Some((*input.get(row.saturating_sub(2))?, input.get(row.checked_sub(1)?..)?.first_chunk()?))
-            });
-            around.any(|(rest, &[before, now, after])| rest == before && before == after && now != before)
-        };
+        let is_pulse = |row: usize| inputs.iter().any(|input| pulses_at(input, row));
         let mut suspects = screen::suspects(measured);
         suspects.retain(|&row| !is_pulse(row) && !is_pulse(row.saturating_sub(1)));
         suspects
     })
+}
+
+/// Whether an input leaves its level for this one row. It must have rested there, or the rows beside may be dropouts.
+fn pulses_at(input: &[f64], row: usize) -> bool {
+    let around = || Some((*input.get(row.saturating_sub(2))?, input.get(row.checked_sub(1)?..)?.first_chunk()?));
+    around().is_some_and(|(rest, &[before, now, after])| rest == before && before == after && now != before)
 }
 
 /// Whether some parameter is so little known that it may be the one that describes a spike, as the height of a peak
@@ -81,4 +81,17 @@ pub fn confirmed(evaluator: &Evaluator, optimum: &Optimum) -> Vec<Reading> {
             regular.variance(slopes)
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pulses_at;
+
+    #[test]
+    fn the_row_between_two_dropouts_is_no_pulse() {
+        let pulses = |input: &[f64]| Vec::from_iter((0..input.len()).filter(|&row| pulses_at(input, row)));
+        assert_eq!(pulses(&[0.0, 0.0, 0.0, 7.0, 0.0, 0.0]), [3]);
+        assert_eq!(pulses(&[0.0, 7.0, 0.0, 0.0]), [1]);
+        assert!(pulses(&[5.1, 5.2, 0.0, 5.3, 0.0, 5.4]).is_empty());
+    }
 }

@@ -130,7 +130,7 @@ pub fn next(now: &Situation) -> Decision {
         Some(Doubt { adrift: false, unguessed: false, .. })
             if !poor && !now.thorough && disagreeing <= now.agreeing =>
         {
-            Decision::Attempt(Way::Confirm, (needed - now.agreeing).min(now.agreeing).max(1))
+            Decision::Attempt(Way::Confirm, (needed - now.agreeing).min(now.agreeing + 1).max(1))
         }
         _ => most_deserving(now, poor),
     }

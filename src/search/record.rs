@@ -8,7 +8,7 @@ use super::explore::explore;
 use super::history::{History, WITHIN_INTERVALS};
 use super::policy::Situation;
 use super::scan::Sites;
-use super::{Evidence, Minimum, Optimum, doubt, nodes};
+use super::{Evidence, Minimum, Optimum, Search, doubt, nodes};
 use crate::base::{Error, Result};
 use crate::integrate::Cause;
 use crate::problem::{Evaluation, Evaluator, Point, Unsolved, Workspace};
@@ -26,7 +26,7 @@ const POOR: f64 = 0.05;
 /// An unknown acts in an excerpt if each reading there has this share of the effect that it has in the whole.
 const ACTS: f64 = 0.03;
 
-pub fn search(whole: &Evaluator, thorough: bool) -> Result<Optimum> {
+pub fn search(whole: &Evaluator, Search { thorough, draft, .. }: Search) -> Result<Optimum> {
     let (sites, workspace) = (Sites::new(whole.problem), &mut Workspace::new(whole.compiled));
     // A threshold or a frequency may act anywhere in the record, or between any two rows.
     let mut excerpt = if sites.is_empty() { Excerpt::first(whole) } else { None };
@@ -47,7 +47,7 @@ pub fn search(whole: &Evaluator, thorough: bool) -> Result<Optimum> {
             continue;
         }
         (shorter, has_looked) = (None, true);
-        let finish = Finish { whole, part: &part, excerpt: excerpt.as_ref() };
+        let finish = Finish { whole, part: &part, excerpt: excerpt.as_ref(), draft };
         let outcome = finish.optimum(workspace, &history, confirmed);
         let holds = |optimum: &Optimum| history.best().is_some_and(|best| finish.holds(best, optimum));
         let last = excerpt.is_none() || whole.progress.is_cancelled() || outcome.as_ref().is_ok_and(holds);
@@ -75,6 +75,7 @@ struct Finish<'a> {
     whole: &'a Evaluator<'a>,
     part: &'a Evaluator<'a>,
     excerpt: Option<&'a Excerpt>,
+    draft: bool,
 }
 
 impl Finish<'_> {
@@ -121,7 +122,7 @@ impl Finish<'_> {
         let optimum = accuracy::refine(
             self.whole,
             workspace,
-            Rough { level: *level, deviance, path, tentative, ..Rough::at(point) },
+            Rough { level: *level, deviance, path, tentative, draft: self.draft, ..Rough::at(point) },
         )?;
         Ok(Optimum { route: self.route(candidate), ..optimum })
     }

@@ -24,6 +24,8 @@ pub struct Search {
     pub thorough: bool,
     /// Leave out lone gross outliers among the measurements.
     pub screen: bool,
+    /// Stay at the accuracy of the search. Such an optimum serves to judge the data, and is no answer.
+    pub draft: bool,
     /// The textbook method stops after so many, if it has not converged by then.
     pub iterations: Option<usize>,
 }

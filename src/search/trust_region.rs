@@ -4,7 +4,7 @@
 
 use super::Iterate;
 use super::coordinates::{Coordinates, change};
-use super::curvature::Curvature;
+use super::curvature::{self, curved};
 use super::doubt::{HARDLY_A_FIT, unexplained};
 use super::step::Step;
 use crate::problem::{Evaluation, Evaluator, Level, Point, Request, Unsolved, Warm, Workspace};
@@ -29,6 +29,11 @@ const FOLLOWING_STEP: f64 = 0.25;
 const COLD_STEP: f64 = 1.5;
 /// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
 pub const SHORT_STEP: f64 = 0.1;
+/// Over one that moves none by more than this share, so are the outputs: they are moved along their sensitivities.
+pub const SLIGHT_STEP: f64 = 2e-3;
+/// The step after one is taken to predict this share of what that did. If each step only halved the distance, a twentieth
+/// of a standard error would be left.
+pub const USUAL_RATE: f64 = 0.1;
 /// If a step this short fails, the fault may lie with the present point's own run.
 const TINY_STEP: f64 = 0.01;
 /// A point is near the minimum if the full step predicts less than this share of the sum of squares.
@@ -96,6 +101,8 @@ pub struct Goal<'a> {
     pub tolerance: f64,
     /// A short step that predicts less than this share of the squares need not be tried: the caller will take it.
     pub leap: f64,
+    /// Nor need a slight step, if the one after it should predict less than this.
+    pub after_last: f64,
     /// The trust region at the start.
     pub radius: f64,
     pub passes: usize,
@@ -116,6 +123,7 @@ impl Goal<'_> {
         Self {
             tolerance,
             leap: 0.0,
+            after_last: 0.0,
             radius: 1.0,
             passes,
             effort: f64::INFINITY,
@@ -228,7 +236,6 @@ pub fn descend(
         rejections: 0,
         rerun: false,
         straight: true,
-        curvature: Curvature::default(),
         last_predicted: f64::INFINITY,
     };
     loop {
@@ -239,11 +246,17 @@ pub fn descend(
         }
         let stop = region.convergence(&full, &beyond).or_else(|| region.giving_up(&full, workspace.effort));
         if let Some(stop) = stop.or_else(|| region.advance(workspace, &full, path)) {
-            let rate = region.last_predicted.is_finite().then(|| full.predicted / region.last_predicted);
-            return Descent { end: region.here, stop, predicted: full.predicted, beyond, rate };
+            let (rate, end) = (region.rate(&full), region.here);
+            let beyond = if end.point.curvature.is_empty() { beyond } else { last_step(region.coordinates, &end) };
+            return Descent { end, stop, predicted: full.predicted, beyond, rate };
         }
         region.deviances.push(region.here.score.deviance);
     }
+}
+
+/// Where the full step from a point leads, with the curvature that is known there.
+pub fn last_step(coordinates: &Coordinates, from: &Evaluation) -> Vec<f64> {
+    coordinates.full_step(&from.point.values, &curved(from)).1
 }
 
 struct TrustRegion<'a> {
@@ -260,7 +273,6 @@ struct TrustRegion<'a> {
     /// Near a minimum a valley may be straight in the plain unknowns (a sum) or in their logarithms (a product).
     /// Steps change from one to the other whenever they disappoint.
     straight: bool,
-    curvature: Curvature,
     /// What the full step predicted at the point before.
     last_predicted: f64,
 }
@@ -295,10 +307,18 @@ impl TrustRegion<'_> {
         Some(self.deviances[self.deviances.len().checked_sub(passes + 1)?] - self.here.score.deviance)
     }
 
+    /// What the full step predicts, over what it did at the point before.
+    fn rate(&self, full: &Step) -> Option<f64> {
+        self.last_predicted.is_finite().then(|| full.predicted / self.last_predicted)
+    }
+
     fn convergence(&self, full: &Step, beyond: &[f64]) -> Option<Stop> {
         let (Evaluation { point, score, .. }, predicted) = (&self.here, full.predicted);
         let short = || self.coordinates.reach(&point.values, beyond) < SHORT_STEP;
-        if predicted <= self.goal.tolerance + score.floor || (predicted < self.goal.leap * score.squares() && short()) {
+        let next = self.rate(full).map_or(f64::INFINITY, |rate| predicted * rate.max(USUAL_RATE));
+        let is_left = (predicted < self.goal.leap * score.squares() && short())
+            || (next < self.goal.after_last && self.coordinates.distance(&point.values, beyond) < SLIGHT_STEP);
+        if predicted <= self.goal.tolerance + score.floor || is_left {
             Some(Stop::PredictedReduction)
         } else if predicted < self.noise() && (self.rejections > 0 || predicted >= self.last_predicted) {
             Some(Stop::NoiseFloor)
@@ -355,15 +375,13 @@ impl TrustRegion<'_> {
 
     /// Tries one step, unless there is reason to stop.
     fn advance(&mut self, workspace: &mut Workspace, full: &Step, path: &mut Vec<Iterate>) -> Option<Stop> {
-        let (Evaluation { point, score, qr, level, .. }, noise) = (&self.here, self.noise());
-        let near = full.predicted < NEAR * score.squares();
+        let near = full.predicted < NEAR * self.here.score.squares();
         if !near {
-            self.curvature.forget();
+            self.here.point.curvature.clear();
         }
+        let (Evaluation { point, score, level, .. }, noise) = (&self.here, self.noise());
         let plain: Vec<bool> = full.pinned.iter().map(|&pinned| near && (self.straight || pinned)).collect();
-        let curved = self.curvature.added_to(qr);
-        let (step, trial) =
-            self.coordinates.step(&point.values, curved.as_ref().unwrap_or(qr), (self.radius, 0.0), &plain);
+        let (step, trial) = self.coordinates.step(&point.values, &curved(&self.here), (self.radius, 0.0), &plain);
         if let Some(known) = self.basin(full, &trial) {
             return Some(Stop::KnownBasin(known));
         }
@@ -398,9 +416,9 @@ impl TrustRegion<'_> {
         });
         match outcome {
             Err(Unsolved::Cancelled) => return Some(Stop::Cancelled),
-            Ok((ratio, new)) if ratio > 0.0 => {
+            Ok((ratio, mut new)) if ratio > 0.0 => {
                 if near && step.predicted > noise {
-                    self.curvature.learn(&self.here, &new);
+                    new.point.curvature = curvature::learnt(&self.here, &new);
                 }
                 path.push(Iterate { values: new.point.values.clone(), sse: new.score.sse() });
                 workspace.recycle(std::mem::replace(&mut self.here, new).point);

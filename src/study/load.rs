@@ -133,6 +133,7 @@ impl Setup {
             noise_of: pairs(&keys.noise_of),
             noise_sources: pairs(&keys.noise_sources),
             errors: Errors::default(),
+            systems: self.study.models.as_ref().map(|models| models.systems.clone()).unwrap_or_default(),
         }
     }
 

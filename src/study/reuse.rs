@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::fingerprint::of_tables;
 use crate::base::{Result, Source};
 use crate::graph::Symbol;
+use crate::integrate::Systems;
 use crate::language::{self, Among, Model, Options, Quantity, Selector, Value};
 
 /// Enough for a program that takes a few models in turn.
@@ -15,7 +16,10 @@ const MOST_KEPT: usize = 8;
 
 /// The models that were last compiled. Give the same one to each study, with [`Study::reusing`](super::Study::reusing).
 #[derive(Clone, Debug, Default)]
-pub struct Models(Arc<Mutex<Vec<Arc<Kept>>>>);
+pub struct Models {
+    kept: Arc<Mutex<Vec<Arc<Kept>>>>,
+    pub(super) systems: Systems,
+}
 
 #[derive(Debug)]
 struct Kept {
@@ -34,7 +38,7 @@ impl Models {
     /// What [`language::compile`] gives, but that further parameters may be symbols.
     pub(super) fn compile(&self, source: Arc<Source>, options: &Options) -> Result<Model> {
         // A forked process may inherit the lock as held, so nothing waits for it.
-        let mut alike = self.0.try_lock().map_or(Vec::new(), |kept| kept.clone());
+        let mut alike = self.kept.try_lock().map_or(Vec::new(), |kept| kept.clone());
         alike.retain(|kept| kept.is_like(&source, options));
         if let Some(model) = alike.iter().rev().find_map(|kept| kept.with_values(options)) {
             return Ok(model);
@@ -55,7 +59,7 @@ impl Models {
         };
         let (options, tables) = (options.clone(), of_tables(&model));
         let entry = Arc::new(Kept { source, options, swept, structural, model: model.clone(), tables });
-        if let Ok(mut kept) = self.0.try_lock() {
+        if let Ok(mut kept) = self.kept.try_lock() {
             kept.push(entry);
             let surplus = kept.len().saturating_sub(MOST_KEPT);
             kept.drain(..surplus);
@@ -169,7 +173,7 @@ mod tests {
                 facts(language::compile(source.clone(), &options))
             );
         }
-        models.0.lock().unwrap().len()
+        models.kept.lock().unwrap().len()
     }
 
     #[test]

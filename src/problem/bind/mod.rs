@@ -51,8 +51,8 @@ pub fn bind(mut model: Arc<Model>, mut runs: Vec<Run>, settings: &Settings, prog
     unseen::hold(&mut model, &outputs);
     let (huber, by_row) = (settings.errors.huber, freed.by_row.clone());
     let assumptions = Assumptions { huber, input_noise, unmeasured: by_row, ..Assumptions::default() };
-    let mut problem =
-        Problem { model, outputs, experiments: Vec::new(), unknowns: Vec::new(), assumptions, accuracy: None };
+    let (experiments, unknowns, systems) = (Vec::new(), Vec::new(), settings.systems.clone());
+    let mut problem = Problem { model, outputs, experiments, unknowns, assumptions, accuracy: None, systems };
     let mut logs = Vec::new();
     let mut own = Vec::new();
     let mut seen: FxHashMap<String, usize> = FxHashMap::default();

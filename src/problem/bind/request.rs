@@ -2,7 +2,7 @@
 
 use super::assumptions::Errors;
 use crate::data::Record;
-use crate::integrate::Hold;
+use crate::integrate::{Hold, Systems};
 use crate::language::Value;
 use crate::problem::Noise;
 
@@ -20,6 +20,8 @@ pub struct Settings {
     /// For each of those names whose noise is a column or a formula, that column or variable.
     pub noise_sources: Vec<(String, String)>,
     pub errors: Errors,
+    /// Where the model's compiled equations are kept.
+    pub systems: Systems,
 }
 
 /// One record, and what the study says about it alone.

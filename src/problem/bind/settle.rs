@@ -10,8 +10,8 @@ use super::checks;
 use super::exclusion_log::{Doubt, ExclusionLog};
 use crate::base::notice::DataNotice;
 use crate::base::{ErrorKind, Progress, Result};
-use crate::integrate::{Drive, Hold};
-use crate::problem::{Experiment, Problem, Unknown, simulate};
+use crate::integrate::{Accuracy, Drive, Hold};
+use crate::problem::{Experiment, Linearisation, Problem, Unknown, simulate};
 use crate::screen::{Status, median};
 
 /// The two runs must agree to this share of the median residual, which is half a standard deviation.
@@ -37,11 +37,11 @@ impl Binding {
     }
 
     /// Leaves out the measurements that follow a shutdown or a long gap in an input, until the model has settled with
-    /// the unknowns at `values`. Says how many more it left out; none is ever taken back.
-    pub fn settle(&mut self, values: &[f64], progress: &Progress) -> Result<usize> {
+    /// the unknowns at `values`, at which the outputs are `fitted`. Says how many more it left out; none is ever taken back.
+    pub fn settle(&mut self, values: &[f64], fitted: &[Linearisation], progress: &Progress) -> Result<usize> {
         let running = checks::running(&self.problem.model).filter(|&expr| !checks::is_given(&self.problem, expr));
         let mut count = 0;
-        for e in 0..self.logs.len() {
+        for (e, fitted) in fitted.iter().enumerate() {
             if let Some(running) = running {
                 let running = simulate(&self.problem, e, values, &[running], progress)?;
                 count += self.logs[e].stop(&running[0], &mut self.problem.experiments[e].measured);
@@ -49,7 +49,7 @@ impl Binding {
             if self.logs[e].doubts.is_empty() || self.problem.model.states.is_empty() {
                 continue;
             }
-            match unsettled(&self.problem, e, values, &self.logs[e], progress) {
+            match unsettled(&self.problem, e, (values, fitted), &self.logs[e], progress) {
                 Ok(stretches) => {
                     let measured = &mut self.problem.experiments[e].measured;
                     let leave_out =
@@ -80,7 +80,7 @@ fn ends(log: &ExclusionLog) -> Vec<usize> {
 fn unsettled(
     problem: &Problem,
     e: usize,
-    values: &[f64],
+    (values, fitted): (&[f64], &Linearisation),
     log: &ExclusionLog,
     progress: &Progress,
 ) -> Result<Vec<(usize, Range<usize>)>> {
@@ -90,9 +90,18 @@ fn unsettled(
     // A gap may hold no row at all, so each doubt gets one of its own, just before the row that ends it.
     let place = |row: usize| row + ends.partition_point(|&end| end <= row);
     let (mut alone, values) = alone(problem, e, with_rows_before(&experiment.drive, &ends), values);
-    let outputs = problem.output_expressions();
-    let plain = simulate(&alone, 0, &values, &outputs, progress)?;
+    let share = |(measured, fitted): (&Vec<f64>, &Vec<f64>)| {
+        let range = fitted.iter().copied().fold(f64::MIN, f64::max) - fitted.iter().copied().fold(f64::MAX, f64::min);
+        tolerance(measured, |row| fitted[row]) / range
+    };
+    let read = || experiment.measured.iter().enumerate().filter(|(_, measured)| !measured.is_empty());
+    // The coarsest runs whose limit on the error is within every tolerance.
+    let least = read().map(|(output, measured)| share((measured, &fitted.values[output]))).fold(1.0, f64::min);
+    let mut coarser = Accuracy::LEVELS.into_iter().take_while(|&level| level != Accuracy::SIMULATION);
+    alone.accuracy = alone.accuracy.or(coarser.find(|level| level.error < least));
+    let undisturbed = alone.clone();
 
+    let outputs = problem.output_expressions();
     let usual = experiment.drive.inputs.iter().map(|input| {
         median(input.iter().zip(&log.aside).filter(|(_, aside)| !**aside).map(|(value, _)| *value).collect())
     });
@@ -113,15 +122,14 @@ fn unsettled(
             }
         }
     }
-    let disturbed = simulate(&alone, 0, &values, &outputs, progress)?;
+    let run = |problem| simulate(problem, 0, &values, &outputs, progress);
+    let (plain, disturbed) = rayon::join(|| run(&undisturbed), || run(&alone));
+    let (plain, disturbed) = (plain?, disturbed?);
 
     let mut stretches = Vec::new();
-    for (output, measured) in experiment.measured.iter().enumerate().filter(|(_, measured)| !measured.is_empty()) {
+    for (output, measured) in read() {
         let (plain, disturbed) = (&plain[output], &disturbed[output]);
-        let counted = || (0..rows).filter(|&row| !measured[row].is_nan());
-        let residual = median(counted().map(|row| (measured[row] - plain[place(row)]).abs()).collect());
-        let size = median(counted().map(|row| measured[row].abs()).collect());
-        let tolerance = (SHARE_OF_RESIDUAL * residual).max(ACCURACY * size);
+        let tolerance = tolerance(measured, |row| plain[place(row)]);
         let differs = |row: &usize| (disturbed[place(*row)] - plain[place(*row)]).abs() > tolerance;
         for (k, &end) in ends.iter().enumerate() {
             let until_next = (end..ends.get(k + 1).map_or(rows, |&next| next)).filter(|&row| !log.aside[row]);
@@ -129,6 +137,14 @@ fn unsettled(
         }
     }
     Ok(stretches)
+}
+
+/// How closely the two runs must agree on an output that the model gives these values.
+fn tolerance(measured: &[f64], model: impl Fn(usize) -> f64) -> f64 {
+    let counted = || (0..measured.len()).filter(|&row| !measured[row].is_nan());
+    let residual = median(counted().map(|row| (measured[row] - model(row)).abs()).collect());
+    let size = median(counted().map(|row| measured[row].abs()).collect());
+    (SHARE_OF_RESIDUAL * residual).max(ACCURACY * size)
 }
 
 /// `drive` with a row halfway before each of `rows`, which changes nothing of its inputs.
@@ -158,16 +174,8 @@ fn alone(problem: &Problem, e: usize, drive: Drive, values: &[f64]) -> (Problem,
     let experiment = Experiment { name, drive, measured: Vec::new(), remarks: Vec::new(), parameters, start };
     let unknown = |j: usize| (Unknown { experiment: Some(0), ..problem.unknowns[j].clone() }, values[j]);
     let (unknowns, values) = problem.columns(e).into_iter().map(unknown).unzip();
-    let (model, accuracy) = (problem.model.clone(), problem.accuracy);
     (
-        Problem {
-            model,
-            outputs: Vec::new(),
-            experiments: vec![experiment],
-            unknowns,
-            assumptions: Default::default(),
-            accuracy,
-        },
+        Problem { outputs: Vec::new(), assumptions: Default::default(), ..problem.with(vec![experiment], unknowns) },
         values,
     )
 }

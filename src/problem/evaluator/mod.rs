@@ -426,7 +426,11 @@ impl<'a> Evaluator<'a> {
             rows.finish();
             Ok(Segment { rows, end: worker.integrator.end(), series })
         };
-        if nodes.is_none() && worker.forgets && stretches::is_long(&run) && self.problem.model.events.is_empty() {
+        if nodes.is_none()
+            && worker.forgets
+            && stretches::is_long(self.system(), &run)
+            && self.problem.model.events.is_empty()
+        {
             let size = |&j: &usize| self.problem.unknowns[j].size_at(point.values[j]);
             let sizes: Vec<f64> = setting.unknowns.iter().map(size).collect();
             return stretches::run(worker, (&run, &sizes), record, part);

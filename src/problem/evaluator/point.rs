@@ -24,6 +24,9 @@ pub struct Point {
     pub nodes: Vec<Nodes>,
     /// A nearby solution for each segment in turn, as far as there is one.
     pub warm_start: Arc<Vec<Trajectory>>,
+    /// Rows over the shared unknowns that stand for the curvature which the sensitivities leave out, as far as the steps
+    /// that led here have shown it.
+    pub curvature: Vec<Vec<f64>>,
 }
 
 impl Point {
@@ -31,9 +34,9 @@ impl Point {
         Self { values, ..Self::default() }
     }
 
-    /// Other values, with the same nodes and warm start.
+    /// Other values, with all else the same.
     pub fn moved_to(&self, values: Vec<f64>) -> Self {
-        Self { values, nodes: self.nodes.clone(), warm_start: Arc::clone(&self.warm_start) }
+        Self { values, ..self.clone() }
     }
 
     pub fn is_single_shooting(&self) -> bool {

@@ -10,11 +10,13 @@ use rayon::prelude::*;
 
 use super::Segment;
 use super::workspace::Worker;
-use crate::integrate::{Failure, Run, Start, State, Trajectory, WarmStart};
-use crate::kernel::flat;
+use crate::integrate::{Failure, Run, Start, State, System, Trajectory, WarmStart};
+use crate::kernel::{LANES, flat};
 
 /// A stretch has at least this many rows, so that what is run twice is a small part of it.
 const SHORTEST: usize = 8192;
+/// A run of this effort, some 10 ms, is worth halving however short that leaves them, down to so many rows.
+const HEAVY: (f64, usize) = (1e7, 1536);
 const MOST_STRETCHES: usize = 16;
 /// Two runs are compared after this many rows, and then each time that the rows have doubled.
 const FIRST_BLOCK: usize = 128;
@@ -27,13 +29,15 @@ const SLOPE_SHARE: f64 = 1e-3;
 type Block = (Segment, Trajectory);
 
 /// Whether a run is worth cutting. Its warm start gives the ranges against which every block measures its errors.
-pub fn is_long(run: &Run) -> bool {
-    run.rows.1 - run.rows.0 >= 2 * SHORTEST && run.warm_start.is_some()
+pub fn is_long(system: &System, run: &Run) -> bool {
+    let rows = run.rows.1 - run.rows.0;
+    let is_heavy = (rows / LANES) as f64 * system.effort() > HEAVY.0;
+    rows >= 2 * if is_heavy { HEAVY.1 } else { SHORTEST } && run.warm_start.is_some()
 }
 
 /// The first and last row of each block, and the blocks of each stretch.
 fn cut(last: usize) -> (Vec<(usize, usize)>, Vec<Range<usize>>) {
-    let count = MOST_STRETCHES.min(1 << (last / SHORTEST).ilog2());
+    let count = MOST_STRETCHES.min(1 << (last / SHORTEST).max(2).ilog2());
     let mut blocks = Vec::new();
     let stretch = |k: usize| {
         let (first, end, before) = (k * last / count, (k + 1) * last / count, blocks.len());

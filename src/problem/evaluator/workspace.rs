@@ -88,7 +88,7 @@ pub struct Work {
 
 /// A problem's model, differentiated and compiled. It serves every excerpt, refit and profile of that problem.
 pub struct Compiled {
-    pub system: System,
+    pub system: Arc<System>,
     outputs: Observer,
     watching: Option<Observer>,
     passes: AtomicUsize,
@@ -100,7 +100,7 @@ impl Compiled {
     pub fn new(problem: &Problem, watch: &[Expr]) -> Self {
         // An unmeasured input looks like a constant until it has been estimated.
         let drives = problem.experiments.iter().map(|e| &e.drive).filter(|_| problem.assumptions.unmeasured.is_empty());
-        let system = System::with_constants(&problem.model, drives);
+        let system = problem.systems.get(&problem.model, drives);
         let observer = |plain| Observer::of(problem, &system, &problem.model.graph, &[], plain);
         let (outputs, watching) = (observer(&[]), (!watch.is_empty()).then(|| observer(watch)));
         Self { system, outputs, watching, passes: AtomicUsize::new(0), windows: AtomicUsize::new(0) }
@@ -222,7 +222,7 @@ impl<'c> Workspace<'c> {
 
     /// Its series hold the expressions of `observer`, which begin with the outputs.
     pub fn observing(compiled: &'c Compiled, observer: &'c Observer) -> Self {
-        let (system, observers) = (&compiled.system, [&compiled.outputs, observer]);
+        let (system, observers) = (&*compiled.system, [&compiled.outputs, observer]);
         Self { system, observers, workers: Vec::new(), spare: Vec::new(), effort: 0.0, last_effort: 0.0 }
     }
 
@@ -271,7 +271,7 @@ pub fn linearise(
     Ok(trace(problem, experiment, values, (expressions, &[]), progress)?.outputs)
 }
 
-/// One run that is compared with no reading, with the model compiled for it alone.
+/// One run that is compared with no reading, with the constants of its own experiment.
 fn trace(
     problem: &Problem,
     experiment: usize,
@@ -279,7 +279,7 @@ fn trace(
     (sloped, plain): (&[Expr], &[Expr]),
     progress: &Progress,
 ) -> Result<Observed> {
-    let system = System::with_constants(&problem.model, [&problem.experiments[experiment].drive]);
+    let system = problem.systems.get(&problem.model, [&problem.experiments[experiment].drive]);
     let observer = Observer::new(&system, &problem.model.graph, sloped, plain);
     let mut setting = Setting::new(problem, experiment, problem.columns(experiment));
     let given = setting.at(problem, values);

@@ -113,7 +113,8 @@ impl Keys {
                 self.locate(error.hint("add `method = \"textbook\"`; the default method runs until it converges"))
             );
         }
-        Ok(Search { method: self.method, thorough: self.thorough, screen: true, iterations: self.iterations })
+        let Self { method, thorough, iterations, .. } = *self;
+        Ok(Search { method, thorough, iterations, screen: true, draft: false })
     }
 
     /// The parameters that `track` follows.

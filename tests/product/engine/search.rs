@@ -142,6 +142,36 @@ fn a_long_record_gives_its_exact_answer_on_any_number_of_threads() {
     }
 }
 
+/// States that no output sees change how a model is solved: it is no longer condensed, and its record is halved.
+#[test]
+fn a_small_model_gives_the_same_answer_as_a_part_of_a_large_one() {
+    let times = even(400.0, 4000);
+    let u = at(&times, |t| (0.9 * t).sin() + (0.37 * t).sin());
+    let model = |idle: usize| {
+        format!(
+            "model M parameter Real k = 1, c = 0.5; input Real u; output Real y(start = 0); Real v(start = 0), force;
+            Real z[{idle}](each start = 0, each fixed = true);
+            equation der(y) = v; der(v) = u - force - c*v; force + force^3 = k*y;
+            for i in 1:{idle} loop der(z[i]) = y - (1 + i/100)*z[i]; end for; end M;"
+        )
+    };
+    let folder = setup("", &[("time", &times), ("u", &u)]);
+    folder.write("small.mo", model(0));
+    folder.write("large.mo", model(80));
+    let y = noisy(&column(&folder.text("simulate small.mo d.csv"), "y"), 0.05);
+    folder.write("d.csv", table(&[("time", &times), ("u", &u), ("y", &y)]));
+    let [small, large, on_two] = [("small", 1), ("large", 1), ("large", 2)].map(|(name, threads)| {
+        folder.json(&format!("fit {name}.mo d.csv --estimate k,c --set k=1.5,c=0.3 --threads {threads}"))
+    });
+    assert_estimates(&small, &[("k", 1.0), ("c", 0.5)], 0.01);
+    for name in ["k", "c", "v(0)"] {
+        let error = estimate(&small, name)["std_error_independent"].as_f64().unwrap();
+        assert_near(&value(&large, name), value(&small, name), 0.05 * error);
+        assert_near(&estimate(&large, name)["std_error_independent"], error, 0.01 * error);
+        assert_eq!(estimate(&large, name), estimate(&on_two, name));
+    }
+}
+
 #[test]
 fn a_guess_that_blows_up_is_left_behind() {
     let times = even(4.0, 40);

@@ -53,3 +53,11 @@ fn of_chaos_from_a_far_guess() {
         equation der(y) = s*(x - y); der(x) = y*(r - z) - x; der(z) = x*y - b*z;";
     assert_work_on(body, &even(10.0, 400), &[("s", 3.0), ("r", 60.0), ("b", 1.0)], (38, 1206));
 }
+
+/// Which rows have settled is learnt from a draft, so that only one fit climbs through the levels of accuracy.
+#[test]
+fn of_a_plant_that_stops() {
+    let body = "parameter Real a = 0.8, b = 1.5; output Real y(start = 1); Boolean running = u > -1.7;
+        equation der(y) = b*u - a*y*(1 + y^2);";
+    assert_work_on(body, &even(2500.0, 2500), &[("a", 0.5), ("b", 1.0)], (8, 2823));
+}
