@@ -70,23 +70,22 @@ impl Window<'_> {
     pub(super) fn force<const S: usize>(&mut self, pack: usize) {
         let Forcing { rows, by_step, fresh, .. } = &mut self.forcings[pack];
         let residuals = if pack == 0 { self.residuals.as_chunks::<S>().0 } else { &[] };
-        let (machine, states, lengths) = (&self.machine, self.system.layout.states, self.lengths);
+        let machine = &self.machine;
         let tiles = {
             #[inline(always)]
             |place: usize| {
                 let (row, registers) = &rows[place];
-                let (factor, residual) = (if *row < states { lengths } else { Pack::splat(1.0) }, residuals.get(*row));
                 let mut slopes = [machine.packs::<S>(registers[0]); LANES];
                 for lane in 1..LANES {
                     slopes[lane] = machine.packs::<S>(registers[lane]);
                 }
+                slopes[0] = residuals.get(*row).unwrap_or(slopes[0]);
                 #[inline(always)]
                 move |stage: usize| {
-                    let mut tile = [factor; LANES];
+                    let mut tile = [Pack::ZERO; LANES];
                     for lane in 0..LANES {
-                        tile[lane] = factor.zip(slopes[lane][stage], |factor, slope| factor * slope);
+                        tile[lane] = slopes[lane][stage];
                     }
-                    tile[0] = residual.map_or(tile[0], |residual| residual[stage]);
                     tile
                 }
             }

@@ -407,11 +407,16 @@ impl<'s> Window<'s> {
         let (by_delayed, layout) = (&self.system.dynamics.by_drive, self.system.layout);
         for lane in lanes {
             let before = if lane == 0 { start } else { &self.ends[(lane - 1) * width..][..width] };
+            // A state's derivatives count times the step, which its residual already holds.
+            let length = self.lengths.lane(lane);
+            let weights =
+                if pack == 0 { v.add(v.neg_mul_add(length, Pack::UNIT[0], length), Pack::UNIT[0]) } else { length };
             let (places, mut forced) = (solver.places(), self.forcings[pack].of_step::<S>(lane));
             for ((right, before), forced) in x[..states].iter_mut().zip(before.chunks_exact(packs)).zip(forced.by_ref())
             {
                 for j in 0..S {
-                    right[j] = v.mul_add(Pack::splat(Scheme::<S>::RADAU.start[j]), before[pack], forced[j]);
+                    right[j] =
+                        v.mul_add(Pack::splat(Scheme::<S>::RADAU.start[j]), before[pack], v.mul(weights, forced[j]));
                 }
             }
             places[states..].iter().zip(forced).for_each(|(&place, forced)| x[place as usize] = *forced);
