@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::shortcut::{EXTRA_REGISTERS, Shortcut};
 use super::tape::{Instruction, Operation};
 use super::{Cpu, LANES, Pack, Register, Tape, Vector, dispatch, elementary};
-use crate::graph::{Binary, Lookup, Polynomial};
+use crate::graph::{Binary, Lookup, Polynomial, Unary};
 
 /// A tape and registers to run it in.
 pub struct Machine {
@@ -192,6 +192,10 @@ fn transcendental(cpu: Cpu, operation: Operation, memory: &mut [Pack], [result, 
         memory[result + k] = match operation {
             Operation::Ln => elementary::ln(v, memory[a + k]),
             Operation::Pow => elementary::pow(v, memory[a + k], memory[b + k]),
+            Operation::Unary(Unary::Tanh) => elementary::tanh(v, memory[a + k]),
+            Operation::Unary(op @ (Unary::Sin | Unary::Cos)) => {
+                elementary::sine(v, memory[a + k], u64::from(op == Unary::Cos))
+            }
             _ => one_by_one(operation, &memory[a + k], &memory[b + k]),
         };
     });

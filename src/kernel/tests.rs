@@ -20,6 +20,8 @@ const BINARY: &[Binary] = {
     use Binary::*;
     &[Add, Sub, Mul, MulOrZero, Min, Max, Less, LessEq, Equal, Div, DivOrZero, Pow, Atan2]
 };
+/// Those that the kernel sums itself, and so rounds in its own way.
+const SERIES: [Unary; 5] = [Unary::Exp, Unary::Ln, Unary::Sin, Unary::Cos, Unary::Tanh];
 /// How many of the first operations take whole numbers to whole numbers, and so never round.
 const EXACT_UNARY: usize = 3;
 const EXACT_BINARY: usize = 9;
@@ -98,6 +100,7 @@ fn each_operation_matches_its_definition_at_awkward_arguments() {
     let mut rng = Rng::with_seed(1);
     let mut arguments = awkward();
     arguments.extend((0..60).map(|k| uniform(&mut rng, [1.0, 30.0, 800.0][k % 3])));
+    arguments.extend([1.0, 2.0, 3.0, 600_001.0].map(|turns| turns * std::f64::consts::FRAC_PI_2));
     arguments.extend((0..20).map(|_| f64::from_bits(rng.u64(..))));
     let mut points: Vec<Point> =
         arguments.iter().flat_map(|&a| arguments.iter().map(move |&b| [a, b, 7.0, 0.0])).collect();
@@ -107,7 +110,7 @@ fn each_operation_matches_its_definition_at_awkward_arguments() {
     let mut roots = vec![graph.select(a, b, c)];
     roots.extend(UNARY.iter().map(|&op| graph.unary(op, a)));
     roots.extend(BINARY.iter().map(|&op| graph.binary(op, a, b)));
-    let (power, series) = (graph.binary(Binary::Pow, a, b), [Unary::Exp, Unary::Ln].map(|op| graph.unary(op, a)));
+    let (power, series) = (graph.binary(Binary::Pow, a, b), SERIES.map(|op| graph.unary(op, a)));
     for cpu in Cpu::all() {
         for (point, got) in points.iter().zip(compiled(&graph, &roots, &points, 2, cpu)) {
             for ((&root, got), expected) in roots.iter().zip(got).zip(plain(&graph, &roots, point)) {
