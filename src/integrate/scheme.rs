@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+pub const FEWEST_STAGES: usize = 2;
 pub const MOST_STAGES: usize = 5;
 
 /// The zeros of the (s − 1)-th derivative of xˢ⁻¹(x − 1)ˢ.

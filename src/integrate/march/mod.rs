@@ -13,9 +13,10 @@ use super::lookback::Lookback;
 use super::point::Point;
 use super::predictor::Predictor;
 use super::scales::Scale;
+use super::scheme::FEWEST_STAGES;
 use super::sharing::Sharing;
 use super::window::Window;
-use super::{Cause, Failure, Own, Readout, Run, Sink, Start, State, System, Trajectory};
+use super::{Accuracy, Cause, Failure, Own, Readout, Run, Sink, Start, State, System, Trajectory};
 use crate::graph::Flag;
 use crate::kernel::LANES;
 use events::{Rebound, Recurrence};
@@ -140,6 +141,9 @@ impl<'s> Integrator<'s> {
         sink: Sink,
     ) -> Result<(), Failure> {
         self.sharing = None;
+        // A static model's steps have no length, so each of their stages would only repeat the row.
+        let stages = if self.system.marches { run.accuracy.stages } else { FEWEST_STAGES };
+        let run = &Run { accuracy: Accuracy { stages, ..run.accuracy }, ..*run };
         if let Some(sharing) = Sharing::new(self.system, readout.observer, run) {
             let narrow = Run { columns: &sharing.columns, ..*run };
             let outcome = self.attempt(&narrow, readout, record, &mut sharing.widening(sink));
