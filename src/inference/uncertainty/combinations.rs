@@ -36,6 +36,11 @@ impl Formula {
         }
     }
 
+    /// How large its terms are, whatever their signs.
+    fn size(&self, values: &[f64], scales: &[f64]) -> f64 {
+        self.slopes(values).iter().map(|&(j, slope)| (slope * scales[j]).abs()).sum()
+    }
+
     fn slopes(&self, values: &[f64]) -> Sparse {
         let value = self.value(values);
         self.terms.iter().map(|&(j, term)| (j, if self.is_product { term * value / values[j] } else { term })).collect()
@@ -82,7 +87,9 @@ impl Uncertainty {
             let coefficients =
                 |terms: &Sparse| terms.iter().map(|&(j, e)| (j, e / scales[j] / unit)).collect::<Sparse>();
             let error = self.spread_if_determined(&coefficients(&all)).robust;
-            let as_sum = judged(Formula { is_product: false, terms: coefficients(&shown) }, error);
+            let sum = Formula { is_product: false, terms: coefficients(&shown) };
+            let as_sum =
+                (!knows_noise || error < sum.size(values, &scales) / 2.0).then(|| judged(sum, error)).flatten();
             let best = as_product.into_iter().chain(as_sum).min_by(|a, b| a.0.total_cmp(&b.0));
             combinations.extend(best.map(|best| best.1));
         }
@@ -136,8 +143,7 @@ impl Uncertainty {
         elsewhere: Elsewhere,
     ) -> Option<f64> {
         let slopes = formula.slopes(values);
-        let size: f64 = slopes.iter().map(|&(j, slope)| (slope * scales[j]).abs()).sum();
-        let allowed = Z95 * std_error.unwrap_or(0.0) + HOLDS_TO * size;
+        let allowed = Z95 * std_error.unwrap_or(0.0) + HOLDS_TO * formula.size(values, scales);
         let far = reach.min(if formula.is_product { FAR_FOR_PRODUCT } else { FAR_FOR_SUM });
         let at_end = |step: f64| {
             // An unknown near 0 may follow by many times its own size, which only a straight line can do.
