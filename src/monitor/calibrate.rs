@@ -46,10 +46,11 @@ impl Fitted {
         given
     }
 
-    /// Fits again from the estimate.
+    /// Fits again from the estimate, with the hold that it has.
     fn descend(&mut self, search: Search, progress: &Progress) -> Result<()> {
         let Some(fit) = &self.fit else { return Ok(()) };
         self.binding.problem.unknowns.iter_mut().zip(&fit.values).for_each(|(unknown, &value)| unknown.guess = value);
+        self.binding.settings.either_hold = false;
         self.search(Search { method: Method::Local, ..search }, progress)
     }
 

@@ -27,7 +27,10 @@ const LAST_STEP: f64 = 1e-3;
 const ANSWER: (f64, usize) = (4e-4, 200);
 const COARSE: (f64, usize) = (1e-2, 200);
 const STATIC: (f64, usize) = (1e-13, 2000);
-/// A level that cannot answer leaves to the next a short step that predicts this share of the squares.
+/// Those of a problem with an accuracy of its own. That is too rough to tell less than half a standard error, and the
+/// monitor that chose it corrects the estimate as it goes on.
+const MONITORED: (f64, usize) = (SETTLED, 200);
+/// A draft, and a level that cannot answer, leave out a short step that predicts this share of the squares.
 const COARSE_LEAP: f64 = 0.2;
 /// Near a minimum the full step is tried first, however far it moves an unknown that is nearly zero.
 const WIDE_RADIUS: f64 = 10.0;
@@ -103,6 +106,7 @@ pub fn minimum_at(
 pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough) -> Result<Optimum> {
     let mut level = match rough.deviance {
         _ if evaluator.is_static() => Level::Finest,
+        _ if evaluator.problem.accuracy.is_some() && !rough.draft => Level::Check,
         Some(_) if !rough.draft => rough.level.next(evaluator.system()),
         _ => rough.level,
     };
@@ -110,7 +114,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
     rough.point.values = coordinates.within_ties(rough.point.values);
     let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, rate: USUAL_RATE, moved: 0.0 };
     let mut descent = loop {
-        let (descent, first) = match climb.descend(workspace, level) {
+        let (mut descent, first) = match climb.descend(workspace, level) {
             Ok((descent, _)) if descent.stop == Stop::Cancelled => break interrupted(evaluator, descent.end.point)?,
             Err(Unsolved::Cancelled) => break interrupted(evaluator, climb.rough.point.clone())?,
             outcome => outcome.map_err(|unsolved| unsolved.explain(evaluator.system()))?,
@@ -118,11 +122,14 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         level = descent.end.level;
         let (point, deviance) = descent.outlook(&climb.coordinates);
         let done = match descent.stop.is_minimum() {
-            true if level == Level::Finest || climb.was_enough(first, &descent.end.score) => true,
+            true if climb.is_top(level) || climb.was_enough(first, &descent.end.score) => true,
             true => climb.has_settled(first, deviance, descent.end.score.floor),
             false => level >= Level::Fine || climb.rough.tentative,
         };
-        if (level.can_answer() && done) || (climb.rough.draft && descent.stop.is_minimum()) {
+        if climb.rough.draft && descent.stop.is_minimum() {
+            descent.end.score.deviance = deviance;
+            break descent;
+        } else if level.can_answer() && done {
             break descent;
         }
         climb.moved = if level.can_answer() && climb.rough.deviance.is_some() { first } else { 0.0 };
@@ -136,8 +143,8 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         series.iter_mut().for_each(|series| series.shift(&change(&point.values, &descent.beyond)));
         point.values = descent.beyond;
     }
-    let on_ties = evaluator.ties.reached(&point.values);
-    Ok(Optimum { on_ties, ..Optimum::new((point, level), score, qr, failure, climb.rough.path, series) })
+    let (on_ties, draft) = (evaluator.ties.reached(&point.values), climb.rough.draft);
+    Ok(Optimum { on_ties, draft, ..Optimum::new((point, level), score, qr, failure, climb.rough.path, series) })
 }
 
 /// The state of the climb from level to level.
@@ -154,6 +161,11 @@ struct Climb<'a> {
 }
 
 impl Climb<'_> {
+    /// Whether no level is finer. A problem that has an accuracy of its own runs alike at all of them.
+    fn is_top(&self, level: Level) -> bool {
+        level == Level::Finest || (level.can_answer() && self.evaluator.problem.accuracy.is_some())
+    }
+
     /// Whether a level whose first step predicted `first` has left the minimum of the level before as it was. Where its
     /// `floor` hides the residuals, as without noise, the deviance is only that of the floor.
     fn has_settled(&self, first: f64, deviance: f64, floor: f64) -> bool {
@@ -198,8 +210,9 @@ impl Climb<'_> {
 
     /// The descent at one level, and what its first step predicted.
     fn descend(&mut self, workspace: &mut Workspace, level: Level) -> std::result::Result<(Descent, f64), Unsolved> {
-        let may_be_last = level == Level::Finest || !self.rough.series.is_empty();
-        let (evaluator, answers, start) = (self.evaluator, level.can_answer(), self.start(workspace, level)?);
+        let may_be_last = self.is_top(level) || !self.rough.series.is_empty();
+        let (evaluator, answers, start) =
+            (self.evaluator, level.can_answer() && !self.rough.draft, self.start(workspace, level)?);
         let (Evaluation { point, score, .. }, path) = (&start, &mut self.rough.path);
         // So that the memory of the last level's solution is freed.
         self.rough.point = Point::default();
@@ -213,6 +226,7 @@ impl Climb<'_> {
         let may_be_last = may_be_last || self.has_settled(first, score.deviance - first, score.floor);
         let (tolerance, passes) = match evaluator.is_static() {
             true => STATIC,
+            false if answers && evaluator.problem.accuracy.is_some() => MONITORED,
             false if answers && may_be_last => ANSWER,
             false => COARSE,
         };

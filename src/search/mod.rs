@@ -74,7 +74,7 @@ pub fn search(compiled: &Compiled, problem: &Problem, how: Search, progress: &Pr
 }
 
 /// The optimum of a problem that differs from the one that `earlier` is the optimum of by a few readings or by their
-/// noise. For other inputs, start from [`Optimum::unsolved`].
+/// noise. For other inputs, start from [`Optimum::without_series`] or [`Optimum::unsolved`].
 pub fn refit(
     compiled: &Compiled,
     problem: &Problem,
@@ -85,6 +85,14 @@ pub fn refit(
     let outliers = earlier.outliers.clone();
     let (evaluator, optimum) = without(compiled, problem, earlier, (outliers, how), progress)?;
     Ok(screened(evaluator, optimum, how)?.1)
+}
+
+/// Whether an optimum can speak for the whole problem: it explains the readings, and every parameter has a part in that.
+pub fn is_sound(compiled: &Compiled, problem: &Problem, optimum: &Optimum, progress: &Progress) -> bool {
+    let evaluator = Evaluator::new(compiled, problem, Likelihood::new(problem, &optimum.outliers), progress);
+    optimum.failure.is_none()
+        && doubt::unexplained(&evaluator, &optimum.score) <= policy::PATTERNED
+        && !outliers::leaves_room(&evaluator, optimum)
 }
 
 fn descend_from(evaluator: &Evaluator, start: Rough, how: Search) -> Result<Optimum> {
@@ -103,10 +111,10 @@ fn without<'a>(
     let mut start = Rough::at(std::mem::take(&mut earlier.point));
     let stands =
         earlier.failure.is_none() && start.point.is_single_shooting() && !problem.assumptions.follows_readings();
-    if stands && series.len() > 0 {
+    if stands && !start.point.warm_start.is_empty() {
         start.series = series.map(|(outputs, watched)| Observed { outputs, watched, variances: Vec::new() }).collect();
-        (start.level, start.squares) =
-            (earlier.level, earlier.score.tallies.iter().map(|tally| tally.squares).collect());
+        start.level = earlier.level;
+        start.squares = earlier.score.tallies.iter().filter(|_| !earlier.draft).map(|tally| tally.squares).collect();
     }
     let refit = descend_from(&evaluator, start, how)?;
     Ok((evaluator, Optimum { outliers, ..earlier.followed_by(refit) }))

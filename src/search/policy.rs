@@ -97,7 +97,7 @@ const FEWEST_AGREEING: usize = 2;
 const GUESS_FACTOR: f64 = 4.0;
 const MOST_FOR_GUESS: f64 = 3.0;
 /// The room of a fit with a pattern left in it, and of one that is hardly a fit. Each asks for so many more.
-const PATTERNED: f64 = 0.05;
+pub const PATTERNED: f64 = 0.05;
 const POOR: f64 = 0.5;
 const FOR_ROOM: [(f64, usize); 2] = [(PATTERNED, 1), (POOR, 4)];
 const FOR_ADRIFT: usize = 2;

@@ -24,7 +24,8 @@ pub struct Search {
     pub thorough: bool,
     /// Leave out lone gross outliers among the measurements.
     pub screen: bool,
-    /// Stay at the accuracy of the search. Such an optimum serves to judge the data, and is no answer.
+    /// Stay at the accuracy of the search, or of the optimum that is refitted. That serves to judge the data, and gives
+    /// no answer.
     pub draft: bool,
     /// The textbook method stops after so many, if it has not converged by then.
     pub iterations: Option<usize>,
@@ -73,8 +74,9 @@ pub struct Evidence {
 pub struct Optimum {
     /// A value that ended on a bound equals it exactly.
     pub point: Point,
-    /// The accuracy that proved enough there.
+    /// The accuracy that proved enough there, unless this is a draft.
     pub level: Level,
+    pub draft: bool,
     /// These two are from before a last step too slight to need a run.
     pub score: Score,
     pub qr: BlockQr,
@@ -113,6 +115,7 @@ impl Optimum {
         Self {
             point,
             level,
+            draft: false,
             score,
             qr,
             failure,
@@ -129,10 +132,14 @@ impl Optimum {
         }
     }
 
-    /// This optimum without the model's solution, which does not hold for other inputs.
+    /// This optimum for inputs that differ in a few rows, where its solution is still a good guess.
+    pub fn without_series(&self) -> Self {
+        Self { outputs: Vec::new(), watched: Vec::new(), ..self.clone() }
+    }
+
+    /// This optimum without the model's solution, for inputs that differ throughout.
     pub fn unsolved(&self) -> Self {
-        let point = Point { warm_start: Default::default(), ..self.point.clone() };
-        Self { point, outputs: Vec::new(), watched: Vec::new(), ..self.clone() }
+        Self { point: Point { warm_start: Default::default(), ..self.point.clone() }, ..self.without_series() }
     }
 
     /// `refit`, with the story of the search that led to this one.

@@ -233,6 +233,31 @@ fn a_spike_in_an_input_is_left_out_unless_the_outputs_follow_it() {
 }
 
 #[test]
+fn a_spike_within_a_gap_that_would_throw_a_pendulum_over_is_left_out() {
+    let model = "model Pendulum parameter Real k(min = 0) = 0.5, g = 1; input Real u;
+        output Real y(start = 1); Real v(start = 0); equation der(y) = v; der(v) = g*u - k*v - 4*sin(y); end Pendulum;";
+    let (mut noise, mut y, mut v) = (noise(3), 1.0_f64, 0.0);
+    let line = |row: i32| {
+        let u = 0.8 + 0.5 * f64::from(row / 17 * 5).sin();
+        let logged = match row {
+            30 => "30".into(),
+            16..45 => String::new(),
+            _ => u.to_string(),
+        };
+        let line = format!("{},{logged},{}", 0.8 * f64::from(row), y + 0.03 * noise());
+        for _ in 0..800 {
+            v += 1e-3 * (2.0 * u - 0.7 * v - 4.0 * y.sin());
+            y += 1e-3 * v;
+        }
+        line
+    };
+    let fit = fit(model, "time,u,y", (0..900).map(line), "--estimate k,g --hold previous");
+    assert_near(&fit["parameters"]["k"]["value"], 0.7, 0.05);
+    assert_near(&fit["parameters"]["g"]["value"], 2.0, 0.03);
+    assert!(fit["measurements"].as_u64().unwrap() > 840, "{}", fit["left_out"]);
+}
+
+#[test]
 fn the_one_reading_that_shows_a_peak_is_kept() {
     let model = "model Peak parameter Real level = 1, height = 5, width(min = 0) = 0.5;
         output Real y = level + height*exp(-((time - 60)/width)^2); end Peak;";

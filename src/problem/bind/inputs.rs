@@ -113,7 +113,10 @@ impl Binding {
                 }
                 let Self { problem, logs, .. } = cleaned.get_or_insert_with(|| self.clone());
                 runs.iter().for_each(|rows| logs[e].bridged[i][rows.clone()].fill(true));
-                bridge(&mut problem.experiments[e].drive.inputs[i], &logs[e].bridged[i], &drive.times, drive.hold);
+                let values = &mut problem.experiments[e].drive.inputs[i];
+                bridge(values, &logs[e].bridged[i], &drive.times, drive.hold);
+                let gaps = long_gaps(values, &logs[e].bridged[i], &drive.times);
+                resize_gaps(&mut logs[e].doubts, i, &gaps);
                 let (spikes, name) =
                     (number::count(runs.iter().map(Range::len).sum(), "spike"), &problem.model.inputs[i].quantity.name);
                 let when = log.stretches(&drive.times, &runs);
@@ -121,6 +124,19 @@ impl Binding {
             }
         }
         cleaned
+    }
+}
+
+/// Gives each gap of an input the size of the one among `gaps` that holds it, since spikes made the input seem to vary more.
+fn resize_gaps(doubts: &mut [Doubt], of: usize, gaps: &[(Range<usize>, f64)]) {
+    for doubt in doubts {
+        if let Doubt::Gap { rows, input, size } = doubt
+            && *input == of
+            && let Some((around, own)) = gaps.get(gaps.partition_point(|gap| gap.0.end < rows.end))
+            && around.start <= rows.start
+        {
+            *size = *own;
+        }
     }
 }
 
