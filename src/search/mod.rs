@@ -87,12 +87,13 @@ pub fn refit(
     Ok(screened(evaluator, optimum, how)?.1)
 }
 
-/// Whether an optimum can speak for the whole problem: it explains the readings, and every parameter has a part in that.
+/// Whether an optimum can speak for the whole problem: it explains the readings, and each unknown acts by a standard
+/// error at least.
 pub fn is_sound(compiled: &Compiled, problem: &Problem, optimum: &Optimum, progress: &Progress) -> bool {
     let evaluator = Evaluator::new(compiled, problem, Likelihood::new(problem, &optimum.outliers), progress);
     optimum.failure.is_none()
         && doubt::unexplained(&evaluator, &optimum.score) <= policy::PATTERNED
-        && !outliers::leaves_room(&evaluator, optimum)
+        && optimum.qr.column_norms().iter().zip(&optimum.point.values).all(|(norm, value)| norm * value.abs() >= 1.0)
 }
 
 fn descend_from(evaluator: &Evaluator, start: Rough, how: Search) -> Result<Optimum> {
