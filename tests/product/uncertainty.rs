@@ -224,6 +224,19 @@ fn a_tangent_is_not_named_as_determined() {
     assert_holds(&fit["derived"]["k"], 0.8);
 }
 
+#[test]
+fn a_sum_whose_error_is_as_large_as_its_terms_is_not_named_as_determined() {
+    let model = "model M parameter Real k(min = 0) = 0.5, g = 1; input Real u; output Real y(start = 1);
+      Real v(start = 0); equation der(y) = v; der(v) = g*u - k*v - 4*sin(y); end M;";
+    // The readings drift, and owe nothing to the input.
+    let row = |i: i32| {
+        let (u, noise) = (0.8 + 0.5 * f64::from(i / 17 * 5).sin(), 0.1 * f64::from(i * i).sin());
+        [f64::from(i), u, 1.0 + 0.2 * (f64::from(i) / 25.0).sin() + noise]
+    };
+    let fit = folder(model, &table("time,u,y", (0..120).map(row))).json("fit model.mo data.csv --estimate k,g");
+    assert_eq!(fit["determined"], serde_json::json!({}));
+}
+
 /// [`lag_rows`] with slow noise that fades along the record.
 fn drifting_rows(rows: usize) -> Vec<[f64; 3]> {
     let (mut random, mut drift) = (fastrand::Rng::with_seed(5), 0.0);
