@@ -27,18 +27,22 @@ pub(super) fn screened<T>(
         refit(compiled, problem, start, Search { screen: false, draft: true, ..how }, progress).ok()
     };
     let before = first.as_ref().ok().and_then(|(first, _)| on_same(&binding.problem, first.clone()));
-    // What is gained without the spikes near an optimum, and whether that says nothing, since they may have led the
-    // search astray.
-    let gain = |near: &Optimum| {
-        let Some(first) = &before else { return Some((f64::INFINITY, true)) };
-        let other = on_same(&without_spikes, near.without_series())?;
-        Some((first.score.deviance - other.score.deviance, !is_sound(compiled, &without_spikes, &other, progress)))
+    let cleaned_near = |optimum: &Optimum| on_same(&without_spikes, optimum.without_series());
+    let stands = |first: &Optimum| {
+        let Some(before) = &before else { return false };
+        cleaned_near(first).is_some_and(|other| {
+            // Where the spikes may have led the search astray, only a clear loss without them says that they are real.
+            let most = if is_sound(compiled, &without_spikes, &other, progress) { CLEAR } else { -CLEAR };
+            before.score.deviance - other.score.deviance < most
+        })
     };
-    let stands = |first: &Optimum| gain(first).is_some_and(|(gain, astray)| gain < if astray { -CLEAR } else { CLEAR });
     if progress.is_cancelled() || first.as_ref().is_ok_and(|(first, _)| stands(first)) {
         return first;
     }
-    let gains = |second: &Optimum| gain(second).is_some_and(|(gain, _)| gain > CLEAR);
+    let gains = |second: &Optimum| {
+        let Some(before) = &before else { return true };
+        cleaned_near(second).is_some_and(|other| before.score.deviance - other.score.deviance > CLEAR)
+    };
     let Some(second) = solve(&mut cleaned).ok().filter(|(second, _)| gains(second)) else { return first };
     *binding = cleaned;
     Ok(second)
