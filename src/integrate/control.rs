@@ -59,11 +59,15 @@ pub struct StepControl {
     /// The iterations that the first step has had as the first, and its failures so far.
     pub tries: u32,
     pub failures: u32,
+    /// What the first step's error said that its length should have been, if that is shorter than its row.
+    pub opening: Option<f64>,
 }
 
 impl StepControl {
-    pub fn new() -> Self {
-        Self { length: f64::INFINITY, trend: 1.0, event_time: None, following: false, tries: 0, failures: 0 }
+    /// A state that starts at zero makes the first step hard to find, so a warm start's `opening` is taken up.
+    pub fn new(opening: Option<f64>) -> Self {
+        let length = opening.unwrap_or(f64::INFINITY);
+        Self { length, trend: 1.0, event_time: None, following: false, tries: 0, failures: 0, opening: None }
     }
 
     /// The step after `last`, if there is one.
@@ -132,6 +136,9 @@ impl StepControl {
         (self.tries, self.failures) = (0, 0);
         self.event_time = self.event_time.filter(|&time| steps.last().is_some_and(|step| step.end < time));
         let allowed = |k: usize| steps[k].length() * growth(errors[k], order);
+        if steps[0].start == 0.0 && steps[0].length() > 0.0 && !steps[0].reads && !steps[0].located {
+            self.opening = Some(allowed(0));
+        }
         let mut taken = (0..steps.len()).filter(|&k| steps[k].length() > 0.0);
         let Some(last) = taken.next_back() else { return };
         if self.following && self.length == f64::INFINITY {
@@ -156,8 +163,10 @@ impl StepControl {
         self.length = length * self.trend.powi(ahead as i32);
     }
 
-    /// Plans anew after a step with this share of the error limit, which is above 1.
+    /// Plans anew after a step with this share of the error limit, which is above 1. One that fails again has shown that
+    /// its error falls more slowly than the `order` says.
     pub fn reject(&mut self, step: &Step, error: f64, order: usize) {
+        let order = order.div_ceil(1 + self.failures as usize);
         self.shorten(step, growth(error, order).clamp(SHRINKAGE.0, SHRINKAGE.1));
     }
 
@@ -167,7 +176,7 @@ impl StepControl {
 
     /// Forgets the steps so far, after the solution has leapt.
     pub fn restart(&mut self) {
-        *self = Self::new();
+        *self = Self { opening: self.opening, ..Self::new(None) };
     }
 }
 

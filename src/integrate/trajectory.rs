@@ -26,6 +26,8 @@ pub struct Trajectory {
     /// By step, unknown and stage. Single precision is enough for a guess, and halves the memory.
     values: Vec<f32>,
     pub(super) scales: Vec<Scale>,
+    /// The length for the first step of the next run, if that is shorter than its row.
+    pub(super) opening: Option<f64>,
     unkept: bool,
     /// The part of `MOST_VALUES` that other blocks have.
     given_up: usize,

@@ -186,7 +186,9 @@ impl<'s> Integrator<'s> {
             scales: scales.unwrap_or_else(|| Scale::starting_at(system, self.point.values())),
             point: &mut self.point,
             window: &mut self.windows[place],
-            control: StepControl::new(),
+            control: StepControl::new(
+                run.warm_start.filter(|warm| !warm.follow).and_then(|warm| warm.trajectory.opening),
+            ),
             predictor: &mut self.predictor,
             locator: &mut self.locator,
             last: Step {
@@ -211,9 +213,9 @@ impl<'s> Integrator<'s> {
             sink,
         };
         let outcome = march.go();
-        let (last, scales) = (march.last, march.scales);
+        let (last, scales, opening) = (march.last, march.scales, march.control.opening);
         self.work += record.work;
-        record.scales = scales;
+        (record.scales, record.opening) = (scales, opening);
         let time = run.drive.time(last.interval, last.end);
         outcome.map_err(|cause| failure(cause, &self.point, time, last.next_row.min(run.rows.1)))
     }
@@ -262,6 +264,7 @@ impl March<'_, '_, '_> {
             last = step;
         }
         self.predictor.guess(self.window, first, self.run, self.point.values());
+        self.window.forsake_stale(first, self.point.values());
         !self.window.steps.is_empty()
     }
 

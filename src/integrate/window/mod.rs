@@ -23,6 +23,8 @@ use solver::Solver;
 
 /// Entries that have been zero so far are left out of the factors, until this many patterns have been outgrown.
 const MOST_WAKINGS: usize = 4;
+/// No step that meets the error limit multiplies a state by this much.
+const STALE: f64 = 1e3;
 /// The error of an iterated solve, as a share of the error limit.
 const REFINED: f64 = 0.02;
 
@@ -174,6 +176,18 @@ impl<'s> Window<'s> {
         for (packs, &start) in self.values.chunks_exact_mut(self.stages).zip(start) {
             let value = if lane == 0 { start } else { packs[packs.len() - 1].0[(lane - 1) % LANES] };
             packs.iter_mut().for_each(|pack| pack.0[lane % LANES] = value);
+        }
+    }
+
+    /// Takes back the guesses, in the lanes from `first` on, for states that are followed in relative terms and have
+    /// sunk far below them. A correction that cancels such a guess leaves only its rounding.
+    pub fn forsake_stale(&mut self, first: usize, start: &[f64]) {
+        for &state in self.system.sensitive.iter().filter(|_| first < self.steps.len()) {
+            let before = first.checked_sub(1).map_or(start[state], |lane| self.end_value(state, lane));
+            let stages = &mut self.values[state * self.stages..][..self.stages];
+            if before != 0.0 && stages[0].0[first].abs() > STALE * before.abs() {
+                stages.iter_mut().for_each(|pack| pack.0[first..].fill(before));
+            }
         }
     }
 

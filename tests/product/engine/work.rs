@@ -51,7 +51,7 @@ fn of_chaos_from_a_far_guess() {
     let body = "parameter Real s(min = 0) = 10, r(min = 0) = 28, b(min = 0) = 2.667;
         output Real y(start = -5); Real x(start = -7), z(start = 20);
         equation der(y) = s*(x - y); der(x) = y*(r - z) - x; der(z) = x*y - b*z;";
-    assert_work_on(body, &even(10.0, 400), &[("s", 3.0), ("r", 60.0), ("b", 1.0)], (38, 1206));
+    assert_work_on(body, &even(10.0, 400), &[("s", 3.0), ("r", 60.0), ("b", 1.0)], (38, 1619));
 }
 
 /// Which rows have settled is learnt from a draft, so that only one fit climbs through the levels of accuracy.
@@ -60,4 +60,21 @@ fn of_a_plant_that_stops() {
     let body = "parameter Real a = 0.8, b = 1.5; output Real y(start = 1); Boolean running = u > -1.7;
         equation der(y) = b*u - a*y*(1 + y^2);";
     assert_work_on(body, &even(2500.0, 2500), &[("a", 0.5), ("b", 1.0)], (8, 2823));
+}
+
+/// Each state starts as a higher power of time than the one before, which makes the first step hard to find.
+#[test]
+fn of_a_chain_that_starts_empty() {
+    let body = "parameter Real a = 900, b = 1.5, c = 0.4; Real w(start = 1, fixed = true);
+        Real x(start = 0, fixed = true), z(start = 0, fixed = true); output Real y(start = 0, fixed = true);
+        equation der(w) = -a*w; der(x) = a*w - 300*x; der(z) = 300*x - b*z; der(y) = b*z - c*y;";
+    assert_work_on(body, &even(8.0, 16), &[("b", 20.0), ("c", 0.02)], (30, 386));
+}
+
+/// The warm start's trough is tens of decades off the next run's.
+#[test]
+fn of_a_population_that_grows_again() {
+    let body = "parameter Real a(min = 0) = 100, b(min = 0) = 0.5; Real x(start = 1, fixed = true);
+        output Real y = log(x + 1e-3); equation der(x) = -(a*cos(b*time) + x)*x;";
+    assert_work_on(body, &even(14.0, 140), &[("a", 80.0), ("b", 0.45)], (20, 6453));
 }
