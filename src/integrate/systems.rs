@@ -1,8 +1,9 @@
 //! Compiled systems that are kept, so that a model is differentiated once however often it is run or fitted.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::{Drive, System};
+use crate::base::Recent;
 use crate::language::Model;
 
 /// Enough for a program that fits a model and predicts with it, or takes two in turn.
@@ -10,7 +11,7 @@ const MOST_KEPT: usize = 4;
 
 /// The systems that were last compiled. Its clones share them.
 #[derive(Clone, Default)]
-pub struct Systems(Arc<Mutex<Vec<Arc<System>>>>);
+pub struct Systems(Recent<System, MOST_KEPT>);
 
 impl std::fmt::Debug for Systems {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -25,15 +26,10 @@ impl Systems {
             |drive: &Drive| -> Vec<_> { drive.inputs.iter().map(|own| (own.len() == 1).then(|| own[0])).collect() };
         let agreed = |a: Vec<Option<f64>>, b: Vec<_>| a.into_iter().zip(b).map(|(a, b)| a.filter(|_| a == b)).collect();
         let constants = drives.into_iter().map(constants).reduce(agreed).unwrap_or_default();
-        // A forked process may inherit the lock as held, so nothing waits for it.
-        let mut kept = self.0.try_lock().map_or(Vec::new(), |kept| kept.clone()).into_iter().rev();
+        let mut kept = self.0.all().into_iter().rev();
         kept.find(|own| own.constants == constants && compile_alike(&own.model, model)).unwrap_or_else(|| {
             let system = Arc::new(System::compile(model, constants, false));
-            if let Ok(mut kept) = self.0.try_lock() {
-                kept.push(Arc::clone(&system));
-                let surplus = kept.len().saturating_sub(MOST_KEPT);
-                kept.drain(..surplus);
-            }
+            self.0.keep(Arc::clone(&system));
             system
         })
     }

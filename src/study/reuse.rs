@@ -3,10 +3,10 @@
 //! A value in `[set]` is a constant in the compiled equations. When a study differs from an earlier one only in such
 //! numbers, the model is compiled once more with those parameters as symbols, and then serves for all their values.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::fingerprint::of_tables;
-use crate::base::{Result, Source};
+use crate::base::{Recent, Result, Source};
 use crate::graph::Symbol;
 use crate::integrate::Systems;
 use crate::language::{self, Among, Model, Options, Quantity, Selector, Value};
@@ -17,7 +17,7 @@ const MOST_KEPT: usize = 8;
 /// The models that were last compiled. Give the same one to each study, with [`Study::reusing`](super::Study::reusing).
 #[derive(Clone, Debug, Default)]
 pub struct Models {
-    kept: Arc<Mutex<Vec<Arc<Kept>>>>,
+    kept: Recent<Kept, MOST_KEPT>,
     pub(super) systems: Systems,
 }
 
@@ -37,8 +37,7 @@ struct Kept {
 impl Models {
     /// What [`language::compile`] gives, but that further parameters may be symbols.
     pub(super) fn compile(&self, source: Arc<Source>, options: &Options) -> Result<Model> {
-        // A forked process may inherit the lock as held, so nothing waits for it.
-        let mut alike = self.kept.try_lock().map_or(Vec::new(), |kept| kept.clone());
+        let mut alike = self.kept.all();
         alike.retain(|kept| kept.is_like(&source, options));
         if let Some(model) = alike.iter().rev().find_map(|kept| kept.with_values(options)) {
             return Ok(model);
@@ -58,12 +57,7 @@ impl Models {
             }
         };
         let (options, tables) = (options.clone(), of_tables(&model));
-        let entry = Arc::new(Kept { source, options, swept, structural, model: model.clone(), tables });
-        if let Ok(mut kept) = self.kept.try_lock() {
-            kept.push(entry);
-            let surplus = kept.len().saturating_sub(MOST_KEPT);
-            kept.drain(..surplus);
-        }
+        self.kept.keep(Arc::new(Kept { source, options, swept, structural, model: model.clone(), tables }));
         Ok(model)
     }
 }
@@ -173,7 +167,7 @@ mod tests {
                 facts(language::compile(source.clone(), &options))
             );
         }
-        models.kept.lock().unwrap().len()
+        models.kept.all().len()
     }
 
     #[test]
