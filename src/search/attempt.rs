@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::accuracy::descend;
 use super::coordinates::Coordinates;
 use super::excerpt::Excerpt;
-use super::multiple_shooting::{self, SEGMENT_BUDGET};
+use super::multiple_shooting;
 use super::trust_region::{self, Descent, Goal, Known, Stop};
 use super::{Iterate, collocation, nodes};
 use crate::integrate::Function;
@@ -93,7 +93,7 @@ impl Attempt {
         let point = match self.stage {
             Stage::Shooting => Ok(Point::at(self.start.clone())),
             Stage::Opening => self.open(ground, workspace, &mut path),
-            Stage::Horizon => Ok(self.widen(ground.evaluator, workspace, &mut path)),
+            Stage::Horizon => self.widen(ground.evaluator, workspace, &mut path),
             Stage::Collocation(hidden) => match self.smooth(ground, hidden, workspace, &mut path) {
                 Ok((point, true)) => return self.shoot_singly(ground, workspace, point, path),
                 smoothed => smoothed.map(|(point, _)| point),
@@ -134,39 +134,38 @@ impl Attempt {
         }
     }
 
-    /// A few passes on a part of the record.
+    /// A few passes on a part of the record. What fails there would fail on all of it.
     fn on_part(
         &self,
         part: &Evaluator,
         workspace: &mut Workspace,
         (values, known): (&[f64], &[Known]),
         path: &mut Vec<Iterate>,
-    ) -> Option<Descent> {
-        let start =
-            trust_region::start(part, workspace, Point::at(values.to_vec()), self.level, Some(self.budget)).ok()?;
+    ) -> Result<Descent, Outcome> {
+        let start = trust_region::start(part, workspace, Point::at(values.to_vec()), self.level, Some(self.budget));
+        let start = start.map_err(|unsolved| Outcome::Failed(Some(unsolved)))?;
         let (mut coordinates, goal) = (Coordinates::new(part, &start.point), Goal::new(1.0, HORIZON_PASSES));
         let goal = Goal { known, effort: workspace.effort + self.allowance, ..goal };
-        Some(trust_region::descend(part, workspace, start, &mut coordinates, goal, path))
+        Ok(trust_region::descend(part, workspace, start, &mut coordinates, goal, path))
     }
 
     fn open(&self, ground: &Ground, workspace: &mut Workspace, path: &mut Vec<Iterate>) -> Result<Point, Outcome> {
-        match ground.opening.and_then(|part| self.on_part(part, workspace, (&self.start, ground.known), path)) {
-            Some(Descent { stop: Stop::KnownBasin(known), .. }) => Err(Outcome::Repeated(known)),
-            Some(descent) => Ok(Point::at(descent.end.point.values)),
-            None => Ok(Point::at(self.start.clone())),
+        let Some(part) = ground.opening else { return Ok(Point::at(self.start.clone())) };
+        match self.on_part(part, workspace, (&self.start, ground.known), path)? {
+            Descent { stop: Stop::KnownBasin(known), .. } => Err(Outcome::Repeated(known)),
+            descent => Ok(Point::at(descent.end.point.values)),
         }
     }
 
     /// Fits ever longer openings of the records.
-    fn widen(&self, whole: &Evaluator, workspace: &mut Workspace, path: &mut Vec<Iterate>) -> Point {
+    fn widen(&self, whole: &Evaluator, workspace: &mut Workspace, path: &mut Vec<Iterate>) -> Result<Point, Outcome> {
         let (longest, mut values) = (super::excerpt::longest(whole.problem), self.start.clone());
         let first = (longest / FIRST_HORIZON).max(whole.settings[0].unknowns.len() + 2);
         for length in std::iter::successors(Some(first), |length| Some(2 * length)).take_while(|&rows| rows < longest) {
             let excerpt = Excerpt::new(whole, length, 1);
-            let Some(descent) = self.on_part(&excerpt.evaluator(whole), workspace, (&values, &[]), path) else { break };
-            values = descent.end.point.values;
+            values = self.on_part(&excerpt.evaluator(whole), workspace, (&values, &[]), path)?.end.point.values;
         }
-        Point::at(values)
+        Ok(Point::at(values))
     }
 
     fn shoot(&self, ground: &Ground, workspace: &mut Workspace, point: Point, mut path: Vec<Iterate>) -> Outcome {
@@ -176,7 +175,7 @@ impl Attempt {
             false => evaluator.evaluate(
                 workspace,
                 point,
-                Request { budget: Some(SEGMENT_BUDGET), ..Request::at(Level::Search) },
+                Request { budget: Some(self.budget), ..Request::at(Level::Search) },
             ),
         };
         let start = match start {

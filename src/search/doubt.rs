@@ -24,6 +24,12 @@ const RUN_OFF: (f64, f64) = (10.0, 0.3);
 /// Guesses of zero say as little as guesses that are off by this factor.
 const NO_GUESS: f64 = 100.0;
 
+/// The correlation of an output's neighbouring residuals, or 0 if it is within chance.
+fn pattern(tally: &Tally, summary: &Summary) -> f64 {
+    let correlation = tally.lagged / tally.whitened;
+    if correlation > CHANCE / summary.count.sqrt() { correlation } else { 0.0 }
+}
+
 /// For each output that has readings, the share of its variance that is left, and the part of that which is not noise.
 fn shares<'a>(evaluator: &'a Evaluator, score: &'a Score) -> impl Iterator<Item = (f64, f64)> + 'a {
     let share = |(output, (tally, summary)): (usize, (&Tally, &Summary))| {
@@ -37,9 +43,7 @@ fn shares<'a>(evaluator: &'a Evaluator, score: &'a Score) -> impl Iterator<Item 
             return (share, share);
         }
         let share = if summary.steady { (share - STEADY_SHARE).max(0.0) } else { share };
-        let correlation = tally.lagged / tally.whitened;
-        let patterned = if correlation > CHANCE / summary.count.sqrt() { correlation } else { 0.0 };
-        (share, if share > HARDLY_A_FIT { share } else { share * patterned })
+        (share, if share > HARDLY_A_FIT { share } else { share * pattern(tally, summary) })
     };
     let outputs = score.tallies.iter().zip(&evaluator.likelihood.summaries).enumerate();
     outputs.filter(|(_, (_, summary))| summary.count > 0.0).map(share)
@@ -106,11 +110,13 @@ pub fn of(evaluator: &Evaluator, Candidate { end: at, stop, .. }: &Candidate, sc
     let ample = evaluator.count() >= READINGS_PER_UNKNOWN * evaluator.problem.unknowns.len() as f64;
     // Without noise the residuals are the integrator's errors, which have a pattern.
     let exact = at.score.floor > HARDLY_A_FIT * evaluator.count();
+    let mut outputs = at.score.tallies.iter().zip(&evaluator.likelihood.summaries);
     Doubt {
         room,
         guess_error: errors.map(|(error, _)| error).fold(if unguessed { NO_GUESS } else { 1.0 }, f64::max),
         unguessed,
         adrift: !stop.is_minimum() || !idle(evaluator, at).is_empty() || has_run_off(evaluator, at),
+        wrong_curve: evaluator.is_static() && !exact && outputs.any(|(tally, summary)| pattern(tally, summary) > 0.0),
         complete: (room == 0.0 || exact) && ample && evaluator.measured_by.iter().all(Option::is_some),
     }
 }

@@ -20,9 +20,9 @@ use crate::problem::{Evaluator, Level, PARALLEL_EFFORT, Workspace};
 
 /// The iterations of the window that the run from the guess may take.
 const FIRST_BUDGET: usize = 50_000;
-/// Other starts may take this many, and this many times what the best point took.
-const BUDGET: usize = 2000;
-const BUDGET_FACTOR: usize = 10;
+/// Other starts may take what a step from the best point may, and this many more while that is a poor fit: a model at
+/// rest takes far fewer than one that moves as the data do.
+const POOR_BUDGET: usize = 2000;
 /// They may take this many while there is no best point by single shooting to go by.
 const BLIND_BUDGET: usize = 10_000;
 /// A descent can stray to where each run is dearer than the last. It is ended after about half a second, or after this many
@@ -119,13 +119,14 @@ impl Explorer<'_> {
 
     /// There is no limit until an attempt has shown what one costs.
     fn allowance(&self) -> f64 {
-        let Situation { effort, attempts, best, .. } = self.history.now;
-        best.map_or(f64::INFINITY, |_| ALLOWANCE.0.max(ALLOWANCE.1 * effort / attempts as f64))
+        let Situation { effort, attempts, .. } = self.history.now;
+        if attempts == 0 { f64::INFINITY } else { ALLOWANCE.0.max(ALLOWANCE.1 * effort / attempts as f64) }
     }
 
     fn budget(&self) -> usize {
         let best = self.history.best().filter(|best| best.point.is_single_shooting());
-        best.map_or(BLIND_BUDGET, |best| BUDGET + BUDGET_FACTOR * best.point.work())
+        let least = if self.history.now.is_poor() { POOR_BUDGET } else { 0 };
+        best.map_or(BLIND_BUDGET, |best| least + trust_region::budget(&best.point))
     }
 
     /// The attempt of this number among those made in one way.

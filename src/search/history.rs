@@ -193,6 +193,7 @@ impl<'a> History<'a> {
         let equal = best.score.deviance + self.slack();
         self.now.agreeing = self.lineages.iter().flatten().filter(|lineage| lineage.deviance <= equal).count();
         self.now.can_hop = !self.population().is_empty();
+        let bar = if self.now.is_suspect() { f64::INFINITY } else { bar };
         self.now.rivals = self.minima.iter().filter(|&&deviance| equal < deviance && deviance < bar).count();
     }
 

@@ -5,7 +5,7 @@
 
 use super::Iterate;
 use super::coordinates::Coordinates;
-use super::trust_region::{Descent, Goal, Stop};
+use super::trust_region::{Descent, Goal, Stop, budget};
 use crate::problem::{Evaluation, Evaluator, Point, Request, Unsolved, Warm, Workspace};
 
 /// A gap is closed at this share of its state's scale: the first for an answer, the second for the search.
@@ -25,8 +25,6 @@ const GROWTH: f64 = 4.0;
 /// A share s of the full step is accepted if it cuts the effect of the next by this times s.
 const MONOTONICITY: f64 = 0.25;
 const MOST_PASSES: usize = 30;
-/// The iterations of the window that one segment may take, besides some for each row.
-pub const SEGMENT_BUDGET: usize = 20_000;
 
 /// The full step from one point.
 pub struct Move {
@@ -82,11 +80,12 @@ pub fn descend(
             break Stop::PredictedReduction;
         } else if share < LEAST_SHARE / SHRINKING {
             break Stop::Stalled;
-        } else if passes.next().is_none() {
+        } else if passes.next().is_none() || workspace.effort > goal.effort {
             break Stop::OutOfPasses;
         }
         let warm = if gap(&here) < FOLLOWING_GAP { Warm::Steps } else { Warm::Values };
-        let request = Request { warm, budget: Some(SEGMENT_BUDGET), series: goal.series, ..Request::at(here.level) };
+        let request =
+            Request { warm, budget: Some(budget(&here.point)), series: goal.series, ..Request::at(here.level) };
         let outcome = evaluator.evaluate(workspace, next.taken(&here.point, share), request);
         // Within a standard error of the minimum the step's length is no more than noise.
         let enough = ((1.0 - MONOTONICITY * share) * next.effect).max(1.0);

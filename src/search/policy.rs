@@ -46,6 +46,8 @@ pub struct Doubt {
     /// It is no minimum, or a parameter has no effect there or has run off along a valley. Failures agree with each
     /// other in such places.
     pub adrift: bool,
+    /// The model is static, so its attempts cost next to nothing, and neighbouring residuals are alike beyond chance.
+    pub wrong_curve: bool,
     /// Every state is measured and only noise is left, so no other point can fit much better.
     pub complete: bool,
 }
@@ -67,12 +69,25 @@ pub struct Situation {
     pub scanned: bool,
     /// The independent starts that reached it.
     pub agreeing: usize,
-    /// The other minima that fit about as well.
+    /// The other minima that fit about as well; all of them, if it is suspect.
     pub rivals: usize,
     /// Whether some lineage is still worth a hop.
     pub can_hop: bool,
     /// In the order of [`Way::ALL`].
     pub records: [Record; 6],
+}
+
+impl Situation {
+    /// Whether nothing that could be called a fit has been found.
+    pub fn is_poor(&self) -> bool {
+        self.best.is_none_or(|doubt| doubt.room > POOR)
+    }
+
+    /// Whether the best point may be only the best of the failures, however far ahead of the others it is: a part of the
+    /// model lies idle, and something is left for it to explain.
+    pub fn is_suspect(&self) -> bool {
+        self.best.is_some_and(|doubt| doubt.adrift && doubt.room > 0.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +103,9 @@ pub enum Decision {
 /// About a minute, and what `thorough` multiplies that, the patience and the starts that must agree by.
 const MOST_EFFORT: f64 = 6e10;
 const THOROUGH: usize = 10;
+/// Some 5 ms, which nobody notices, and in which a small model makes fifty attempts. Where a better fit may exist, a search
+/// goes on for so long, however many starts agree.
+const TRIFLE: f64 = 5e6;
 /// The attempts after which a model that could never be solved is given up.
 const UNSOLVABLE: usize = 24;
 /// The fruitless attempts after which the search gives up: so many, and so many times the cube of the unknowns.
@@ -110,6 +128,8 @@ const MOST_AGREEING: usize = 24;
 const FIRST_TRY: f64 = 16.0;
 /// Collocation needs the least of a guess, so where shooting has found no fit it may cost this many times more again.
 const HEAD_START: f64 = 8.0;
+/// Once there is a fit, its effort counts this many times: it has two ways, and each attempt costs several descents.
+const HANDICAP: f64 = 3.0;
 /// A way runs half as many attempts at once as it has had, up to this number.
 const WIDEST: usize = 16;
 
@@ -118,19 +138,21 @@ pub fn next(now: &Situation) -> Decision {
     let patience = times * (PATIENCE.0 + PATIENCE.1 * now.unknowns.pow(3));
     let needed = now.best.map_or(usize::MAX, |doubt| times * agreeing_needed(&doubt, now.rivals));
     let disagreeing = now.fruitless.saturating_sub(now.agreeing.saturating_sub(1));
-    let poor = now.best.is_none_or(|doubt| doubt.room > POOR);
+    let poor = now.is_poor();
+    let may_be_bettered = now.is_suspect() || now.best.is_some_and(|doubt| doubt.wrong_curve);
+    let is_hurried = may_be_bettered && now.effort < TRIFLE && now.fruitless < patience;
     match now.best {
         None if now.attempts == 0 => Decision::FromGuess,
         best if now.hasty && now.attempts == 1 && (poor || best.is_some_and(|doubt| doubt.adrift)) => Decision::GiveUp,
         None if now.attempts >= UNSOLVABLE => Decision::GiveUp,
-        _ if now.scanned && now.agreeing >= needed => Decision::Confirmed,
+        _ if now.scanned && now.agreeing >= needed && !is_hurried => Decision::Confirmed,
         _ if now.effort > times as f64 * MOST_EFFORT || now.fruitless >= patience => Decision::GiveUp,
         Some(_) if !now.scanned => Decision::Scan,
         // Starts around a plateau or a failure would agree with it, and say nothing.
         Some(Doubt { adrift: false, unguessed: false, .. })
-            if !poor && !now.thorough && disagreeing <= now.agreeing =>
+            if !poor && now.agreeing < needed && !now.thorough && disagreeing <= now.agreeing =>
         {
-            Decision::Attempt(Way::Confirm, (needed - now.agreeing).min(now.agreeing + 1).max(1))
+            Decision::Attempt(Way::Confirm, (needed - now.agreeing).min(now.agreeing + 1))
         }
         _ => most_deserving(now, poor),
     }
@@ -152,13 +174,14 @@ fn agreeing_needed(doubt: &Doubt, rivals: usize) -> usize {
 fn most_deserving(now: &Situation, poor: bool) -> Decision {
     let claim = |(way, record): (Way, &Record)| {
         let first = record.first_effort.filter(|_| way != Way::Confirm && (way != Way::Hop || now.can_hop))?;
+        let handicap = if !poor && matches!(way, Way::Loose | Way::Tight) { HANDICAP } else { 1.0 };
         let effort = match record.attempts as f64 {
             0.0 if poor && way == Way::Loose => first / FIRST_TRY / HEAD_START,
             0.0 => first / FIRST_TRY,
             attempts => record.effort * (1.0 + attempts.recip()),
         };
         Some((
-            effort / (1.0 + record.successes as f64).sqrt(),
+            handicap * effort / (1.0 + record.successes as f64).sqrt(),
             Decision::Attempt(way, (record.attempts / 2).clamp(1, WIDEST)),
         ))
     };
@@ -170,7 +193,8 @@ fn most_deserving(now: &Situation, poor: bool) -> Decision {
 mod tests {
     use super::*;
 
-    const SOUND: Doubt = Doubt { room: 0.01, guess_error: 2.0, unguessed: false, adrift: false, complete: false };
+    const SOUND: Doubt =
+        Doubt { room: 0.01, guess_error: 2.0, unguessed: false, adrift: false, wrong_curve: false, complete: false };
 
     #[test]
     fn each_ground_for_doubt_asks_for_more_agreement() {
@@ -206,6 +230,7 @@ mod tests {
         };
         let poor = Situation { best: Some(Doubt { room: 0.9, ..SOUND }), ..first };
         let real = Situation { best: Some(Doubt { room: 0.1, guess_error: 5.0, ..SOUND }), ..first };
+        let suspect = Situation { best: Some(Doubt { adrift: true, ..SOUND }), agreeing: 9, ..first };
         let with = |change: fn(Way) -> Record| Situation { records: Way::ALL.map(change), ..poor };
         fn tried(effort: f64, successes: usize) -> Record {
             Record { attempts: 8, effort, successes, first_effort: Some(1e6) }
@@ -218,15 +243,23 @@ mod tests {
             (Situation { hasty: true, ..first }, Decision::Attempt(Way::Confirm, 1)),
             (Situation { hasty: true, ..poor }, Decision::GiveUp),
             (Situation { agreeing: 2, fruitless: 1, ..first }, Decision::Confirmed),
-            (Situation { agreeing: 2, fruitless: 1, thorough: true, ..first }, Decision::Attempt(Way::Loose, 1)),
+            (Situation { agreeing: 2, fruitless: 1, thorough: true, ..first }, Decision::Attempt(Way::Restart, 1)),
             (Situation { fruitless: 1, ..first }, Decision::Attempt(Way::Confirm, 1)),
-            (Situation { fruitless: 2, ..first }, Decision::Attempt(Way::Loose, 1)),
+            (Situation { fruitless: 2, ..first }, Decision::Attempt(Way::Restart, 1)),
             (poor, Decision::Attempt(Way::Loose, 1)),
-            (Situation { best: Some(Doubt { adrift: true, ..SOUND }), ..first }, Decision::Attempt(Way::Loose, 1)),
-            (Situation { best: Some(Doubt { unguessed: true, ..SOUND }), ..first }, Decision::Attempt(Way::Loose, 1)),
+            (Situation { best: Some(Doubt { adrift: true, ..SOUND }), ..first }, Decision::Attempt(Way::Restart, 1)),
+            (suspect, Decision::Attempt(Way::Restart, 1)),
+            (
+                Situation { best: Some(Doubt { wrong_curve: true, ..SOUND }), ..suspect },
+                Decision::Attempt(Way::Restart, 1),
+            ),
+            (Situation { effort: 3e7, ..suspect }, Decision::Confirmed),
+            (Situation { fruitless: 94, ..suspect }, Decision::Confirmed),
+            (Situation { best: Some(Doubt { adrift: true, room: 0.0, ..SOUND }), ..suspect }, Decision::Confirmed),
+            (Situation { best: Some(Doubt { unguessed: true, ..SOUND }), ..first }, Decision::Attempt(Way::Restart, 1)),
             // A real record: a pattern is left, and as long as most attempts agree they stay cheap.
             (Situation { agreeing: 2, fruitless: 3, ..real }, Decision::Attempt(Way::Confirm, 2)),
-            (Situation { agreeing: 2, fruitless: 4, ..real }, Decision::Attempt(Way::Loose, 1)),
+            (Situation { agreeing: 2, fruitless: 4, ..real }, Decision::Attempt(Way::Restart, 1)),
             (Situation { agreeing: 4, fruitless: 3, ..real }, Decision::Confirmed),
             (Situation { fruitless: 94, ..poor }, Decision::GiveUp),
             (Situation { effort: 7e10, ..poor }, Decision::GiveUp),
@@ -238,6 +271,13 @@ mod tests {
             (
                 Situation { can_hop: false, ..with(|way| tried(1e7, if way == Way::Hop { 3 } else { 0 })) },
                 Decision::Attempt(Way::Loose, 4),
+            ),
+            (
+                Situation {
+                    best: Some(Doubt { adrift: true, ..SOUND }),
+                    ..with(|way| tried(if way == Way::Loose { 5e6 } else { 1e7 }, 0))
+                },
+                Decision::Attempt(Way::Restart, 4),
             ),
             (
                 with(|way| match way {

@@ -5,10 +5,13 @@ use fastrand::Rng;
 use super::doubt;
 use crate::problem::{Evaluation, Evaluator, Target, Unknown};
 
-/// A fresh start is within this factor of the guess, or anywhere between the bounds.
+/// A fresh start is within this factor of the guess, or in this share of all draws anywhere between the bounds.
 const FRESH_REACH: f64 = 100.0;
+const ANYWHERE: f64 = 0.75;
 /// Where a bound is missing, "anywhere" is within this factor.
 const UNBOUNDED_REACH: f64 = 1e4;
+/// Between bounds that span decades, it is within at least this factor of their middle.
+const MIDDLE_REACH: f64 = 10.0;
 /// A hop moves unknowns by up to one of these factors.
 const HOP_REACHES: [f64; 3] = [3.0, 10.0, 100.0];
 /// It moves about this many of them, or all.
@@ -34,12 +37,23 @@ fn first_reading(evaluator: &Evaluator, unknown: &Unknown) -> Option<f64> {
     Some(if doubtful { unknown.guess.min(-first) } else { first }.clamp(unknown.min, unknown.max))
 }
 
+/// This share of the way from `low` to `high`, in logarithms.
+fn between(low: f64, high: f64, share: f64) -> f64 {
+    low * (high / low).powf(share)
+}
+
 /// A value between `centre`/`reach` and `centre`·`reach` and within the bounds, uniform in its logarithm.
 fn around(unknown: &Unknown, centre: f64, reach: f64, rng: &mut Rng) -> f64 {
     let (low, high) = if centre < 0.0 { (-unknown.max, -unknown.min) } else { (unknown.min, unknown.max) };
     let (low, high) = ((centre.abs() / reach).max(low), (centre.abs() * reach).min(high));
-    let size = if low < high { low * (high / low).powf(rng.f64()) } else { centre.abs() };
+    let size = if low < high { between(low, high, rng.f64()) } else { centre.abs() };
     size.copysign(centre).clamp(unknown.min, unknown.max)
+}
+
+/// Whether a start is drawn anywhere, and then its breadth: from 0, for near the middle of the bounds, to 1. Most are
+/// narrow, since a broad draw of many unknowns nearly always has some at an extreme, where the model is saturated.
+fn anywhere(rng: &mut Rng) -> Option<f64> {
+    (rng.f64() < ANYWHERE).then(|| rng.f64().powi(2))
 }
 
 pub struct Starts<'a> {
@@ -82,7 +96,7 @@ impl<'a> Starts<'a> {
 
     /// A start that owes nothing to any attempt so far.
     pub fn fresh(&self, rng: &mut Rng) -> Vec<f64> {
-        let (anywhere, nominal_states, signs) = (rng.u8(..3) == 0, rng.bool(), rng.bool());
+        let (anywhere, nominal_states, signs) = (anywhere(rng), rng.bool(), rng.bool());
         self.each(|j, unknown| match unknown.target {
             Target::State(_) if nominal_states => unknown.nominal.unwrap_or(1.0).clamp(unknown.min, unknown.max),
             Target::State(_) => self.guess[j],
@@ -91,15 +105,18 @@ impl<'a> Starts<'a> {
     }
 
     /// One parameter near its guess or `anywhere`, perhaps with either sign.
-    fn draw(&self, j: usize, anywhere: bool, either_sign: bool, rng: &mut Rng) -> f64 {
+    fn draw(&self, j: usize, anywhere: Option<f64>, either_sign: bool, rng: &mut Rng) -> f64 {
         let unknown @ &Unknown { min, max, .. } = &self.unknowns[j];
         let (bounded, flips) = ((max - min).is_finite(), either_sign && min < 0.0 && max > 0.0 && rng.bool());
         match anywhere {
-            true if bounded && min * max > 0.0 => min * (max / min).powf(rng.f64()),
-            true if bounded && rng.bool() => min + (max - min) * rng.f64(),
+            Some(breadth) if bounded && min * max > 0.0 => {
+                let whole = (max / min).sqrt();
+                around(unknown, min * whole, between(MIDDLE_REACH, whole.max(whole.recip()), breadth), rng)
+            }
+            Some(_) if bounded && rng.bool() => min + (max - min) * rng.f64(),
             _ => {
                 let centre = if flips { -self.centre(j) } else { self.centre(j) };
-                around(unknown, centre, if anywhere { UNBOUNDED_REACH } else { FRESH_REACH }, rng)
+                around(unknown, centre, between(FRESH_REACH, UNBOUNDED_REACH, anywhere.unwrap_or(0.0)), rng)
             }
         }
         .clamp(min, max)
@@ -107,7 +124,7 @@ impl<'a> Starts<'a> {
 
     /// A start near `from`. Its `idle` unknowns, which have run off to where they have no effect, start afresh.
     pub fn hop(&self, from: &[f64], idle: &[usize], rng: &mut Rng) -> Vec<f64> {
-        let (reach, anywhere) = (HOP_REACHES[rng.usize(..HOP_REACHES.len())], rng.bool());
+        let (reach, anywhere) = (HOP_REACHES[rng.usize(..HOP_REACHES.len())], anywhere(rng));
         let share = if rng.bool() { 1.0 } else { HOPPING / from.len() as f64 };
         self.each(|j, unknown| match from[j] {
             _ if idle.contains(&j) => self.draw(j, anywhere, false, rng),

@@ -39,8 +39,8 @@ const TINY_STEP: f64 = 0.01;
 /// A point is near the minimum if the full step predicts less than this share of the sum of squares.
 pub const NEAR: f64 = 0.2;
 /// A trial may take this many iterations of the window, and this many times what the present point took.
-const TRIAL_BUDGET: usize = 500;
-const TRIAL_FACTOR: usize = 10;
+const TRIAL_BUDGET: usize = 100;
+const TRIAL_FACTOR: usize = 5;
 /// The error of a deviance: rounding, and this share of the product of a residual and the integrator's error.
 const ROUNDING: f64 = 1e-7;
 const ERROR_SHARE: f64 = 1e-2;
@@ -182,6 +182,11 @@ impl Descent {
     }
 }
 
+/// The iterations of the window that a trial from a point may take.
+pub fn budget(from: &Point) -> usize {
+    TRIAL_BUDGET + TRIAL_FACTOR * from.work()
+}
+
 /// The first run of a descent at one of the search's levels. It has two stages if the rows may be close enough.
 pub fn start(
     evaluator: &Evaluator,
@@ -279,7 +284,7 @@ struct TrustRegion<'a> {
 
 impl TrustRegion<'_> {
     fn budget(&self) -> Option<usize> {
-        Some(TRIAL_BUDGET + TRIAL_FACTOR * self.here.point.work())
+        Some(budget(&self.here.point))
     }
 
     /// Trials from a strained point have three stages. The point itself is run again with as many only where the

@@ -303,3 +303,42 @@ fn a_linear_model_that_settles_within_each_row_ends_at_its_exact_minimum() {
     let fit = folder.json("fit m.mo d.csv --estimate quick,tau,gain --hold previous");
     assert_estimates(&fit, &[("quick", 0.4), ("tau", 10.0), ("gain", 2.0)], 2e-5);
 }
+
+/// The population sinks to 1e-87 between its two blooms, and the depth of that trough times the second.
+#[test]
+fn a_fit_follows_a_state_through_a_deep_trough() {
+    let body = "parameter Real a(min = 0) = 100, b(min = 0) = 0.5; Real x(start = 1, fixed = true);
+        output Real y = log(x + 1e-3); equation der(x) = -(a*cos(b*time) + x)*x;";
+    let times = even(14.0, 140);
+    let y = noisy(&column(&setup(body, &[("time", &times)]).text("simulate m.mo d.csv"), "y"), 0.05);
+    let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate a,b --set a=80,b=0.45");
+    assert_estimates(&fit, &[("a", 100.0), ("b", 0.5)], 0.02);
+}
+
+/// Nine starts in ten leave the small peak outside the record, where it does nothing, and they all agree.
+#[test]
+fn a_term_that_lies_idle_is_not_confirmed_while_it_could_explain_what_is_left() {
+    let body = "parameter Real a(min = 1e-3, max = 1e3) = 5, width(min = 1e-3, max = 1e3) = 3;
+        parameter Real b(min = 1e-3, max = 1e3) = 0.5, place(min = 1e-3, max = 1e3) = 6;
+        input Real u; output Real y = a*exp(-(u/width)^2) + b*exp(-(log(u/place)/0.12)^2);";
+    let times = even(1.0, 80);
+    let u = at(&times, |share| 0.2 + 9.8 * share);
+    let y = at(&u, |u| 5.0 * (-(u / 3.0).powi(2)).exp() + 0.5 * (-((u / 6.0).ln() / 0.12).powi(2)).exp());
+    let folder = setup(body, &[("time", &times), ("u", &u), ("y", &noisy(&y, 0.05))]);
+    for guess in ["a=1,width=1,b=1,place=0.01", "a=4,width=2,b=0.1,place=300", "a=1e3,width=1e-3,b=1e-3,place=1e3"] {
+        let fit = folder.json(&format!("fit m.mo d.csv --estimate a,width,b,place --set {guess}"));
+        assert_estimates(&fit, &[("a", 5.0), ("width", 3.0), ("b", 0.5), ("place", 6.0)], 0.1);
+    }
+}
+
+/// With the two steps exchanged the fit is good, but leaves a pattern. Every start near that point leads back to it.
+#[test]
+fn a_curve_that_leaves_a_pattern_is_searched_widely() {
+    let body = "parameter Real a(min = 0) = 0.259, p(min = 0) = 5.5, b(min = 0) = 0.966, q(min = 0) = 1.51;
+        input Real u; output Real y = a*u^4/(p^4 + u^4) + b*u^8/(q^8 + u^8);";
+    let u = at(&even(9.9, 99), |u| u + 0.1);
+    let y = at(&u, |u| 2.0 / (1.0 + u.powi(-4)) + 0.7 / (1.0 + (6.0 / u).powi(8)));
+    let fit =
+        setup(body, &[("time", &u), ("u", &u), ("y", &noisy(&y, 0.04))]).json("fit m.mo d.csv --estimate a,p,b,q");
+    assert_estimates(&fit, &[("a", 2.0), ("p", 1.0), ("b", 0.7), ("q", 6.0)], 0.05);
+}
