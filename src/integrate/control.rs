@@ -12,6 +12,8 @@ const SHRINKAGE: (f64, f64) = (0.1, 0.8);
 const STEEPEST_TREND: f64 = 1.8;
 /// The share of a trend, in its logarithm, that is counted on to last.
 const TREND_TRUST: f64 = 0.7;
+/// A step is taken again to end at a switch at most this often in a row.
+const MOST_RETAKES: u32 = 3;
 /// A step may be this much longer than planned, if it then reaches its row.
 const STRETCH: f64 = 1.05;
 
@@ -59,6 +61,8 @@ pub struct StepControl {
     /// The iterations that the first step has had as the first, and its failures so far.
     pub tries: u32,
     pub failures: u32,
+    /// How often it has been taken again to end at a switch.
+    retakes: u32,
     /// What the first step's error said that its length should have been, if that is shorter than its row.
     pub opening: Option<f64>,
 }
@@ -67,7 +71,16 @@ impl StepControl {
     /// A state that starts at zero makes the first step hard to find, so a warm start's `opening` is taken up.
     pub fn new(opening: Option<f64>) -> Self {
         let length = opening.unwrap_or(f64::INFINITY);
-        Self { length, trend: 1.0, event_time: None, following: false, tries: 0, failures: 0, opening: None }
+        Self {
+            length,
+            trend: 1.0,
+            event_time: None,
+            following: false,
+            tries: 0,
+            failures: 0,
+            retakes: 0,
+            opening: None,
+        }
     }
 
     /// The step after `last`, if there is one.
@@ -133,7 +146,7 @@ impl StepControl {
 
     /// Learns from accepted `steps` and their errors as shares of the limit. `ahead` more are planned already.
     pub fn accept(&mut self, steps: &[Step], errors: &[f64], ahead: usize, order: usize) {
-        (self.tries, self.failures) = (0, 0);
+        (self.tries, self.failures, self.retakes) = (0, 0, 0);
         self.event_time = self.event_time.filter(|&time| steps.last().is_some_and(|step| step.end < time));
         let allowed = |k: usize| steps[k].length() * growth(errors[k], order);
         if steps[0].start == 0.0 && steps[0].length() > 0.0 && !steps[0].reads && !steps[0].located {
@@ -168,6 +181,15 @@ impl StepControl {
     pub fn reject(&mut self, step: &Step, error: f64, order: usize) {
         let order = order.div_ceil(1 + self.failures as usize);
         self.shorten(step, growth(error, order).clamp(SHRINKAGE.0, SHRINKAGE.1));
+    }
+
+    /// Plans `step` anew, to end at the `time` of a switch. One that recedes with each try is an error of the step's
+    /// polynomial, and is approached by halves.
+    pub fn retake(&mut self, step: &Step, time: f64) {
+        (self.event_time, self.retakes) = (Some(time), self.retakes + 1);
+        if self.retakes > MOST_RETAKES {
+            self.shorten(step, 0.5);
+        }
     }
 
     pub fn shorten(&mut self, step: &Step, share: f64) {

@@ -404,7 +404,7 @@ impl March<'_, '_, '_> {
                 self.control.reject(&step, error, self.window.stages + 1);
                 self.count_failure(&step).or_else(|cause| self.leap(&step, cause))?;
             }
-            Next::Shorten(time) => self.control.event_time = Some(time),
+            Next::Shorten(time) => self.control.retake(&step, time),
             Next::Jump => self.jump(step)?,
             Next::Cross(crossing) => self.cross(crossing)?,
             Next::Freeze => self.at_point(|point, run, last| point.event(run, last.interval, None))?,
