@@ -3,6 +3,7 @@
 //!
 //! Following a decay in relative terms costs about a step for each factor of e, so it is not done for all. A state
 //! can turn from decay to growth only if it feeds itself, directly or round a cycle, at a rate that changes in time.
+//! A rate that dies out with the state itself, as that of x², does not count.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,6 +23,13 @@ struct Range {
     negative: bool,
     positive: bool,
     varies: bool,
+    /// The states with which its negative part and its positive part go to 0, as the bits of [`bit`].
+    vanishes: [u64; 2],
+}
+
+/// Only the first 64 states have one.
+fn bit(state: usize) -> u64 {
+    1u64.unbounded_shl(state as u32)
 }
 
 /// `rows` are the states' derivatives.
@@ -37,7 +45,8 @@ pub fn sensitive_states(graph: &Graph, model: &Model, layout: Layout, rows: &[Ro
     let driven = edges.iter().any(|&(from, to, slope)| cyclic[from] && cyclic[to] && ranges[&slope].varies);
     let mut sensitive = if driven { cyclic } else { vec![false; layout.states] };
     for (from, to, slope) in &edges {
-        sensitive[*to] |= from == to && ranges[slope].positive && ranges[slope].varies;
+        let Range { positive, varies, vanishes, .. } = ranges[slope];
+        sensitive[*to] |= from == to && positive && varies && vanishes[1] & bit(*to) == 0;
     }
     let variables = model.variables.iter().map(|variable| variable.value);
     let parts = graph.needed(&Vec::from_iter(variables.chain(model.states.iter().map(|state| state.derivative))));
@@ -157,9 +166,33 @@ fn ranges(graph: &Graph, model: &Model, roots: &[Expr]) -> FxHashMap<Expr, Range
             _ => (true, true),
         };
         let moves = matches!(node, Node::Symbol(symbol) if !matches!(symbol, Symbol::Parameter(_)));
-        known.insert(expr, Range { negative, positive, varies: moves || node.operands().any(|a| of(a).varies) });
+        let [below, above] = vanishing_parts(node, of);
+        let vanishes = [if negative { below } else { u64::MAX }, if positive { above } else { u64::MAX }];
+        let varies = moves || node.operands().any(|a| of(a).varies);
+        known.insert(expr, Range { negative, positive, varies, vanishes });
     }
     known
+}
+
+/// [`Range::vanishes`] for sums and products. A part that an operand lacks vanishes with every state.
+fn vanishing_parts(node: Node, of: impl Fn(Expr) -> Range) -> [u64; 2] {
+    let parts = |expr: Expr| of(expr).vanishes;
+    match node {
+        Node::Symbol(Symbol::State(state)) => [0, bit(state as usize)],
+        Node::Unary(Unary::Neg, a) => [parts(a)[1], parts(a)[0]],
+        Node::Binary(operation, a, b) => {
+            let ([a_below, a_above], [b_below, b_above]) = (parts(a), parts(b));
+            let product = [(a_below | b_above) & (a_above | b_below), (a_above | b_above) & (a_below | b_below)];
+            match operation {
+                Binary::Add => [a_below & b_below, a_above & b_above],
+                Binary::Sub => [a_below & b_above, a_above & b_below],
+                Binary::Mul | Binary::MulOrZero => product,
+                Binary::Div if !of(b).varies => product,
+                _ => [0; 2],
+            }
+        }
+        _ => [0; 2],
+    }
 }
 
 /// Whether it is a relation, or the choice between a relation and its mode.

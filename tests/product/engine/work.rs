@@ -78,3 +78,22 @@ fn of_a_population_that_grows_again() {
         output Real y = log(x + 1e-3); equation der(x) = -(a*cos(b*time) + x)*x;";
     assert_work_on(body, &even(14.0, 140), &[("a", 80.0), ("b", 0.45)], (20, 6453));
 }
+
+/// What feeds the pest dies out with it, so it cannot come back, and its decay need not be followed.
+#[test]
+fn of_a_population_that_dies_out() {
+    let body = "parameter Real a(min = 0) = 0.5, b(min = 0) = 0.3; Real pest(start = 1, fixed = true);
+        output Real y(start = 0.1, fixed = true); equation der(pest) = a*pest^2 - 40*y*pest; der(y) = 3*pest - b*y + 1;";
+    assert_work_on(body, &even(10.0, 20), &[("a", 0.3), ("b", 0.5)], (57, 561));
+}
+
+/// As the store runs dry, the switch lies just before the end of the step however often that is taken again.
+#[test]
+fn of_a_switch_that_recedes() {
+    let body = "parameter Real k(min = 0) = 3, cap(min = 0) = 1, d = 1.3;
+        Real supply = 2*exp(-time), burnt = min(supply, cap/d);
+        Real store(start = 0, fixed = true), drawn = min(k*store/(store + 0.1), cap - d*burnt);
+        output Real y(start = 1, fixed = true);
+        equation der(y) = (burnt + drawn)*y/3; der(store) = (supply - burnt - drawn)*y;";
+    assert_work_on(body, &even(6.0, 12), &[("k", 0.5), ("cap", 2.0)], (29, 729));
+}
