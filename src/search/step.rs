@@ -76,7 +76,8 @@ pub fn solve(qr: &BlockQr, limits: &Limits) -> Step {
     let mut loose: Vec<&Margin> = limits.ties.iter().collect();
     let delta: Vec<f64> = loop {
         let solved = within_radius(&tied, limits, &norms, &fixed, &mut work);
-        let bound = |j: usize| solved[j].clamp(limits.bounds[j].0, limits.bounds[j].1);
+        // The bounds of an unknown that has overflowed or underflowed are not numbers, on which `clamp` panics.
+        let bound = |j: usize| solved[j].max(limits.bounds[j].0).min(limits.bounds[j].1);
         let crosses = |&j: &usize| fixed[j].is_none() && bound(j) != solved[j] && !solved[j].is_nan();
         let mut crossing: Vec<usize> = (0..solved.len()).filter(crosses).collect();
         let delta = |j: usize| fixed[j].unwrap_or(solved[j]);

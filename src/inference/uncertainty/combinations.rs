@@ -64,6 +64,8 @@ impl Uncertainty {
     ) -> Vec<Combination> {
         // In relative changes a product is a sum, whose coefficients are the exponents.
         let scales: Vec<f64> = values.iter().zip(sizes).map(|(&v, &size)| if v == 0.0 { size } else { v }).collect();
+        // One that has run off to the end of the numbers has no relative change that could be squared.
+        let flagged = &Vec::from_iter(flagged.iter().copied().filter(|&j| scales[j].powi(2).is_normal()));
         let mut combinations = Vec::new();
         for exponents in echelon(self.known_directions(flagged, &scales, knows_noise)) {
             let all: Sparse = flagged.iter().copied().zip(exponents).collect();

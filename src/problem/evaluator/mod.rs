@@ -206,6 +206,8 @@ impl<'a> Evaluator<'a> {
         request: Request,
     ) -> std::result::Result<Evaluation, Unsolved> {
         self.progress.report("fitting", None).map_err(|_| Unsolved::Cancelled)?;
+        // A model may well have finite outputs where an unknown has overflowed, but no step leads on from there.
+        point.values.iter().all(|value| value.is_finite()).then_some(()).ok_or(Unsolved::NotFinite)?;
         self.ties.broken(&point.values).map_or(Ok(()), |margin| Err(Unsolved::OutOfBounds(margin.tie)))?;
         let (segments, trajectories) = self.shoot(workspace, &point, request)?;
         if request.renews {

@@ -342,3 +342,19 @@ fn a_curve_that_leaves_a_pattern_is_searched_widely() {
         setup(body, &[("time", &u), ("u", &u), ("y", &noisy(&y, 0.04))]).json("fit m.mo d.csv --estimate a,p,b,q");
     assert_estimates(&fit, &[("a", 2.0), ("p", 1.0), ("b", 0.7), ("q", 6.0)], 0.05);
 }
+
+/// Starts around such a guess overflow or underflow, and the model still has a value there.
+#[test]
+fn a_guess_at_the_end_of_the_numbers_ends_with_a_verdict() {
+    let u = at(&even(4.0, 40), |u| u + 1.0);
+    for equation in ["y = a + c*exp(-b*u)", "der(y) = a + c*exp(-b*u) - y"] {
+        let body = format!("parameter Real a = 1, b = 1, c = 1; input Real u; output Real y; equation {equation};");
+        let folder = setup(&body, &[("time", &u), ("u", &u), ("y", &at(&u, |u| u * u))]);
+        for guess in ["1e307", "1e-322"] {
+            let run = folder.run(&format!("fit m.mo d.csv --estimate a,b,c --set b={guess} --json"));
+            let fit: Value = serde_json::from_str(&run.stdout).unwrap();
+            assert_eq!(run.code, i32::from(fit["converged"] == false));
+            assert!(value(&fit, "b").is_finite() && !codes(&fit).is_empty(), "{fit}");
+        }
+    }
+}
