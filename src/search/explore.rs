@@ -117,7 +117,7 @@ impl Explorer<'_> {
         }
     }
 
-    /// There is no limit until an attempt has shown what one costs.
+    /// The first attempt has no limit, and shows what one costs.
     fn allowance(&self) -> f64 {
         let Situation { effort, attempts, .. } = self.history.now;
         if attempts == 0 { f64::INFINITY } else { ALLOWANCE.0.max(ALLOWANCE.1 * effort / attempts as f64) }
