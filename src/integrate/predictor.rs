@@ -12,6 +12,8 @@ use crate::kernel::{LANES, Pack};
 const MEMORY: f64 = 0.7;
 /// An extrapolation changes a value by no more than this share of it.
 const MOST_CHANGE: f64 = 0.5;
+/// No step that meets the error limit multiplies a state by this much.
+const STALE: f64 = 1e3;
 
 /// What is remembered of one unknown from the last window.
 #[derive(Clone, Copy, Default)]
@@ -152,6 +154,18 @@ impl Predictor {
                     *pack = pack.zip(ahead, |value, time| value + rate * time);
                 }
             }
+        }
+    }
+}
+
+/// Takes back the guesses, in the lanes from `first` on, for the `sensitive` states that have sunk far below them.
+/// A correction that cancels such a guess leaves only its rounding.
+pub fn forsake_stale(window: &mut Window, sensitive: &[usize], first: usize, start: &[f64]) {
+    for &state in sensitive.iter().filter(|_| first < window.steps.len()) {
+        let before = first.checked_sub(1).map_or(start[state], |lane| window.end_value(state, lane));
+        let stages = &mut window.values[state * window.stages..][..window.stages];
+        if before != 0.0 && stages[0].0[first].abs() > STALE * before.abs() {
+            stages.iter_mut().for_each(|pack| pack.0[first..].fill(before));
         }
     }
 }

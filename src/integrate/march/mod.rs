@@ -11,7 +11,7 @@ use super::control::{Step, StepControl};
 use super::locator::{Crossing, Locator};
 use super::lookback::Lookback;
 use super::point::Point;
-use super::predictor::Predictor;
+use super::predictor::{Predictor, forsake_stale};
 use super::scales::Scale;
 use super::scheme::FEWEST_STAGES;
 use super::sharing::Sharing;
@@ -264,7 +264,7 @@ impl March<'_, '_, '_> {
             last = step;
         }
         self.predictor.guess(self.window, first, self.run, self.point.values());
-        self.window.forsake_stale(first, self.point.values());
+        forsake_stale(self.window, &self.system.sensitive, first, self.point.values());
         !self.window.steps.is_empty()
     }
 

@@ -6,7 +6,7 @@
 //! D·(X − x₀) = h·f(X, Z)        0 = g(X, Z)
 //! ```
 //!
-//! The model and the LU factors are computed for all steps at once. Only the solve goes step by step, because each
+//! The model and the LU factors are computed for all steps at once. Only the `sweep` goes step by step, because each
 //! starts from the last one's end; there the lanes hold Newton's correction and the sensitivities instead. A small
 //! model is `condensed`, which spares it most of that.
 
@@ -14,8 +14,8 @@ use pulp::Simd;
 
 use super::control::Step;
 use super::scales::Scale;
-use super::scheme::{Scheme, nodes};
-use super::{Drive, Entry, Hold, Layout, Run, System};
+use super::scheme::Scheme;
+use super::{Entry, Hold, Run, System};
 use crate::kernel::{LANES, Lanes, Machine, Pack, Vector, dispatch, tiles};
 use condensed::Condensed;
 use forcing::Forcing;
@@ -23,8 +23,6 @@ use solver::Solver;
 
 /// Entries that have been zero so far are left out of the factors, until this many patterns have been outgrown.
 const MOST_WAKINGS: usize = 4;
-/// No step that meets the error limit multiplies a state by this much.
-const STALE: f64 = 1e3;
 /// The error of an iterated solve, as a share of the error limit.
 const REFINED: f64 = 0.02;
 
@@ -44,7 +42,9 @@ mod condensed;
 mod dense;
 mod error;
 mod forcing;
+mod load;
 mod solver;
+mod sweep;
 
 pub struct Window<'s> {
     system: &'s System,
@@ -83,15 +83,6 @@ pub struct Window<'s> {
     pub rates: Vec<Pack>,
     /// Each step's error estimate before it is filtered.
     defects: Pack,
-}
-
-/// A function of each step's row and of a number at its start, and the same at its end.
-#[inline(always)]
-fn at_ends(rows: &[usize; LANES], mut ends: [Pack; 2], at: impl Fn(usize, f64) -> f64) -> [Pack; 2] {
-    for (lane, &row) in rows.iter().enumerate() {
-        (ends[0].0[lane], ends[1].0[lane]) = (at(row, ends[0].0[lane]), at(row, ends[1].0[lane]));
-    }
-    ends
 }
 
 impl<'s> Window<'s> {
@@ -179,18 +170,6 @@ impl<'s> Window<'s> {
         }
     }
 
-    /// Takes back the guesses, in the lanes from `first` on, for states that are followed in relative terms and have
-    /// sunk far below them. A correction that cancels such a guess leaves only its rounding.
-    pub fn forsake_stale(&mut self, first: usize, start: &[f64]) {
-        for &state in self.system.sensitive.iter().filter(|_| first < self.steps.len()) {
-            let before = first.checked_sub(1).map_or(start[state], |lane| self.end_value(state, lane));
-            let stages = &mut self.values[state * self.stages..][..self.stages];
-            if before != 0.0 && stages[0].0[first].abs() > STALE * before.abs() {
-                stages.iter_mut().for_each(|pack| pack.0[first..].fill(before));
-            }
-        }
-    }
-
     /// Drops the first steps, and moves the others down.
     pub fn slide(&mut self, count: usize) {
         self.steps.drain(..count);
@@ -200,12 +179,6 @@ impl<'s> Window<'s> {
                 pack.0 = std::array::from_fn(|lane| old.0[(lane + count).min(LANES - 1)]);
             }
         }
-    }
-
-    /// Gives the machine the drive, but for delayed signals, and the present values.
-    pub fn load(&mut self, run: &Run, start: &[f64]) {
-        with_stages!(self.load_drive(run.drive));
-        with_stages!(self.load_values(start));
     }
 
     /// Evaluates the model as it has been loaded, and factors its Jacobian. Returns how many steps can be solved.
@@ -239,59 +212,6 @@ impl<'s> Window<'s> {
     /// Makes the next [`Window::linearise`] choose its pivots anew.
     pub fn forget_pivots(&mut self) {
         self.solver = None;
-    }
-
-    #[inline(always)]
-    fn load_drive<V: Simd, const S: usize>(&mut self, v: Vector<V>, drive: &Drive) {
-        let (count, layout) = (self.steps.len(), &self.system.layout);
-        let mut fill = {
-            #[inline(always)]
-            |slot: usize, [first, last]: [Pack; 2]| {
-                let packs = self.machine.slot_mut(slot);
-                self.drive_starts[slot] = first;
-                for (pack, &node) in packs[..S - 1].iter_mut().zip(nodes(S)) {
-                    *pack = v.add(first, v.mul(Pack::splat(node), v.sub(last, first)));
-                }
-                packs[S - 1] = last;
-                packs[S..].fill(first);
-            }
-        };
-        // Lanes without a step repeat the last one, so that they hold nothing wild.
-        for pack in self.values.iter_mut().filter(|_| count < LANES) {
-            let last = pack.0[count - 1];
-            pack.0[count..].fill(last);
-        }
-        let (mut rows, mut ends) = ([0; LANES], [Pack::ZERO; 2]);
-        for (lane, row) in rows.iter_mut().enumerate() {
-            let step = &self.steps[lane.min(count - 1)];
-            (*row, ends[0].0[lane], ends[1].0[lane]) = (step.interval, step.start, step.end);
-        }
-        self.lengths = v.sub(ends[1], ends[0]);
-        if self.system.reads_time {
-            fill(Layout::TIME, at_ends(&rows, ends, |row, elapsed| drive.time(row, elapsed)));
-        }
-        if layout.inputs == 0 {
-            return;
-        }
-        let fractions = at_ends(&rows, ends, |row, elapsed| drive.fraction(row, elapsed));
-        for input in 0..layout.inputs {
-            fill(layout.input(input), at_ends(&rows, fractions, |row, fraction| drive.between(input, row, fraction)));
-        }
-        for (number, rate) in self.system.model.events.rates.iter().enumerate() {
-            let at = |row, fraction| drive.derivative_between(rate.input, rate.order, row, fraction);
-            fill(layout.rate(number), at_ends(&rows, fractions, at));
-        }
-    }
-
-    #[inline(always)]
-    fn load_values<V: Simd, const S: usize>(&mut self, _: Vector<V>, start: &[f64]) {
-        for (unknown, (values, &start)) in self.values.as_chunks::<S>().0.iter().zip(start).enumerate() {
-            let slot = self.machine.slot_mut(self.system.layout.unknown(unknown));
-            slot[..S].copy_from_slice(values);
-            if let Some(jump) = slot.get_mut(S) {
-                *jump = values[S - 1].shifted(start);
-            }
-        }
     }
 
     /// Brings the entries that are no longer zero into the pattern.
@@ -381,75 +301,6 @@ impl<'s> Window<'s> {
         match self.condenses() {
             true => self.condense_slopes(count, start),
             false => (1..self.forcings.len()).for_each(|pack| self.sweep(0..count, pack, start)),
-        }
-    }
-
-    /// Solves the steps in `lanes` for one pack of columns; pack 0 holds Newton's correction too. `start` has the
-    /// slopes at the start of the window.
-    pub fn sweep(&mut self, lanes: std::ops::Range<usize>, pack: usize, start: &[Pack]) {
-        let packs = self.forcings.len();
-        let idle = |start: &[Pack]| start.iter().skip(pack).step_by(packs).all(|slopes| *slopes == Pack::ZERO);
-        if pack > 0 && lanes.start == 0 && !self.system.remembers && self.forcings[pack].is_empty() && idle(start) {
-            // Slopes by the initial state that have died away stay zero.
-            self.ends.iter_mut().skip(pack).step_by(packs).for_each(|slopes| *slopes = Pack::ZERO);
-            return self.solution.fill(Pack::ZERO);
-        }
-        if let Some(Solver::Direct(factors)) = &mut self.solver {
-            factors.split(self.system.cpu);
-        }
-        match self.stages {
-            _ if self.forcings[pack].fresh => {}
-            2 => self.force::<2>(pack),
-            3 => self.force::<3>(pack),
-            4 => self.force::<4>(pack),
-            _ => self.force::<5>(pack),
-        }
-        with_stages!(self.sweep_stages(lanes, pack, start));
-    }
-
-    #[inline(always)]
-    fn sweep_stages<V: Simd, const S: usize>(
-        &mut self,
-        v: Vector<V>,
-        lanes: std::ops::Range<usize>,
-        pack: usize,
-        start: &[Pack],
-    ) {
-        let Some(solver) = &mut self.solver else { return };
-        let (Layout { states, unknowns, .. }, packs) = (self.system.layout, self.forcings.len());
-        let (x, width) = (self.solution.as_chunks_mut::<S>().0, unknowns * packs);
-        let (by_delayed, layout) = (&self.system.dynamics.by_drive, self.system.layout);
-        for lane in lanes {
-            let before = if lane == 0 { start } else { &self.ends[(lane - 1) * width..][..width] };
-            // A state's derivatives count times the step, which its residual already holds.
-            let length = self.lengths.lane(lane);
-            let weights =
-                if pack == 0 { v.add(v.neg_mul_add(length, Pack::UNIT[0], length), Pack::UNIT[0]) } else { length };
-            let (places, mut forced) = (solver.places(), self.forcings[pack].of_step::<S>(lane));
-            for ((right, before), forced) in x[..states].iter_mut().zip(before.chunks_exact(packs)).zip(forced.by_ref())
-            {
-                for j in 0..S {
-                    right[j] =
-                        v.mul_add(Pack::splat(Scheme::<S>::RADAU.start[j]), before[pack], v.mul(weights, forced[j]));
-                }
-            }
-            places[states..].iter().zip(forced).for_each(|(&place, forced)| x[place as usize] = *forced);
-            for entry in by_delayed {
-                let rows = &self.delayed[(lane * layout.delays + entry.column - layout.delayed(0)) * S * packs..];
-                let factor = if entry.row < states { self.lengths.0[lane % LANES] } else { 1.0 };
-                for (j, right) in x[places[entry.row] as usize].iter_mut().enumerate() {
-                    let slope = factor * self.machine.packs::<S>(entry.register)[j].0[lane % LANES];
-                    *right = v.mul_add(Pack::splat(slope), rows[j * packs + pack], *right);
-                }
-            }
-            solver.solve_with(v, lane, x, self.tolerance);
-            for (ends, solution) in self.ends[lane * width..][..width].chunks_exact_mut(packs).zip(x.iter()) {
-                ends[pack] = solution[S - 1];
-            }
-            if pack == 0 {
-                let corrections = self.corrections_by_step.lane_mut(lane);
-                corrections.iter_mut().zip(x.as_flattened()).for_each(|(kept, solution)| *kept = solution.0[0]);
-            }
         }
     }
 
