@@ -6,14 +6,18 @@
 // (Banff 1999). Of several models in a file greyfit runs the last, unless the study's `class` names another.
 
 package Plates "The parts that both exchangers are made of"
-  import Modelica.Units.SI;
-
-  type Temperature = SI.Temperature(min = 220, max = 573.65, start = 300, nominal = 300, displayUnit = "degC");
-  type Pressure = SI.AbsolutePressure(min = 611, max = 20.1e6, start = 5e5, nominal = 1e5, displayUnit = "bar");
-  type PressureLoss = SI.PressureDifference(nominal = 1e4, displayUnit = "kPa");
-  type Enthalpy = SI.SpecificEnthalpy(start = 2e5, nominal = 1e5);
-  type Flow = SI.MassFlowRate(nominal = 10);
-  type HeatFlow = SI.Power(nominal = 1e6, displayUnit = "kW");
+  // These are not the standard library's, which takes longer to load than a small exchanger does to run.
+  type Temperature = Real(unit = "K", min = 220, max = 573.65, start = 300, nominal = 300, displayUnit = "degC");
+  type TemperatureDifference = Real(unit = "K") annotation(absoluteValue = false);
+  type Pressure = Real(unit = "Pa", min = 611, max = 20.1e6, start = 5e5, nominal = 1e5, displayUnit = "bar");
+  type PressureLoss = Real(unit = "Pa", nominal = 1e4, displayUnit = "kPa") annotation(absoluteValue = false);
+  type Enthalpy = Real(unit = "J/kg", start = 2e5, nominal = 1e5);
+  type Flow = Real(unit = "kg/s", nominal = 10);
+  type HeatFlow = Real(unit = "W", nominal = 1e6, displayUnit = "kW");
+  type Length = Real(unit = "m");
+  type Area = Real(unit = "m2");
+  type Volume = Real(unit = "m3");
+  type Conductance = Real(unit = "W/K");
   type Resistance = Real(unit = "m2.K/W", nominal = 1e-4);
   type FilmCoefficient = Real(unit = "W/(m2.K)", min = 1, nominal = 5000);
   type LossCoefficient = Real(unit = "1/m4", min = 0, nominal = 100);
@@ -190,13 +194,13 @@ package Plates "The parts that both exchangers are made of"
     Enthalpy face[n + 1](each start = h_in) "liquid that passes between the cells";
     Temperature T[n] "liquid that the wall sees";
     Temperature T_out "at the outlet port";
-    input SI.ThermalConductance G[n] "through the wall";
+    input Conductance G[n] "through the wall";
     input HeatFlow Q[n] "from the wall into the liquid";
     input Boolean idle;
   protected
     PressureLoss dp_inlet = friction*m*(if pack.friction_correlation then lossPerFlow(pack, liquid, g, p_in, h_in, c)
       else Lambda*abs(m)/density(liquid, p_in, h_in)) "dp if all the liquid were as it comes in";
-    SI.TemperatureDifference warming =
+    TemperatureDifference warming =
       if liquid.fluid == Fluid.water then -Water.jouleThomson(p_in, h_in)*min(dp_inlet, p_in) else 0
       "of water by friction over the whole length, about 0.02 K for each bar";
   initial equation
@@ -250,8 +254,8 @@ package Plates "The parts that both exchangers are made of"
     Temperature T_leaving(start = T_in) "liquid that goes out, by whichever port";
     Temperature T_out = if noEvent(m > 0) then T_leaving else T_in "at the outlet port";
     Enthalpy h_out = enthalpy(liquid, p_in - dp, T_out);
-    input SI.ThermalConductance UA;
-    input SI.TemperatureDifference dT "the other side less this one, on average";
+    input Conductance UA;
+    input TemperatureDifference dT "the other side less this one, on average";
   equation
     h_mean[1] = (h_in + enthalpy(liquid, p_in, T_leaving))/2;
     NTU = UA/(pack.channels*g*heatCapacity(liquid, p_in, h_mean[1]));
@@ -276,16 +280,16 @@ package Plates "The parts that both exchangers are made of"
   partial model Exchanger "What is known of a plate exchanger, and what is measured on it"
     parameter Real plates(unit = "1", min = 3, nominal = 100) = 499 "number of plates";
     parameter Integer passes(min = 1) = 1 "number of passes, the same on both sides";
-    parameter SI.Length plate_width(min = 0, max = 5, nominal = 0.5) = 0 "between the gaskets; 0 if not known";
-    parameter SI.Length plate_length(min = 0, max = 10, nominal = 1) = 0 "of the corrugated field; 0 if not known";
-    parameter SI.Length gap(min = 0, max = 0.03, nominal = 3e-3) = 0 "mean depth of a channel; 0 if not known";
+    parameter Length plate_width(min = 0, max = 5, nominal = 0.5) = 0 "between the gaskets; 0 if not known";
+    parameter Length plate_length(min = 0, max = 10, nominal = 1) = 0 "of the corrugated field; 0 if not known";
+    parameter Length gap(min = 0, max = 0.03, nominal = 3e-3) = 0 "mean depth of a channel; 0 if not known";
     parameter Real chevron_angle(unit = "deg", min = 0, max = 80, nominal = 45) = 0
       "of the furrows from the direction of flow; 0 if not known";
     parameter Real enlargement(unit = "1", min = 1, max = 2) = usual_enlargement "corrugated area over flat area";
-    parameter SI.Area plate_area(min = 1e-6, nominal = 1) = usual_plate_area "area of one plate";
-    parameter SI.Area area(min = 1e-6, nominal = 100) = (plates - 2)*plate_area "total area; the end plates pass no heat";
-    parameter SI.Length wall_thickness(min = 0, nominal = 1e-3) = 0.0006 "thickness of a plate";
-    parameter SI.ThermalConductivity wall_conductivity(min = 0.01, nominal = 15) = 15 "of the plates' metal";
+    parameter Area plate_area(min = 1e-6, nominal = 1) = usual_plate_area "area of one plate";
+    parameter Area area(min = 1e-6, nominal = 100) = (plates - 2)*plate_area "total area; the end plates pass no heat";
+    parameter Length wall_thickness(min = 0, nominal = 1e-3) = 0.0006 "thickness of a plate";
+    parameter Real wall_conductivity(unit = "W/(m.K)", min = 0.01, nominal = 15) = 15 "of the plates' metal";
     parameter Fluid fluid_hot = Fluid.water "liquid on the hot side";
     parameter Fluid fluid_cold = Fluid.water "liquid on the cold side";
     parameter Real fraction_hot(unit = "1", min = 0, max = 0.6) = 0 "glycol's share of the mass on the hot side";
@@ -318,12 +322,12 @@ package Plates "The parts that both exchangers are made of"
     output HeatFlow duty "heat through the wall, from the hot side to the cold";
     Boolean running = noEvent(m_hot > m_min and m_cold > m_min) "measurements count only while this holds";
 
-    SI.CoefficientOfHeatTransfer U(nominal = 5000) "overall heat transfer coefficient";
+    Real U(unit = "W/(m2.K)", nominal = 5000) "overall heat transfer coefficient";
     Real cleanliness(unit = "1") = 1 - U*fouling "U as a share of what it would be without fouling";
     Real effectiveness(unit = "1") = if noEvent(abs(T_hot_in - T_cold_in) < 1e-6) then 0
       else max((T_hot_in - T_hot_out)/(T_hot_in - T_cold_in), (T_cold_out - T_cold_in)/(T_hot_in - T_cold_in))
       "the larger change of temperature as a share of the difference between the inlets";
-    SI.TemperatureDifference approach = min(T_hot_in - T_cold_out, T_hot_out - T_cold_in)
+    TemperatureDifference approach = min(T_hot_in - T_cold_out, T_hot_out - T_cold_in)
       "the smaller difference of temperature at the two ends";
     HeatFlow heat_hot = m_hot*(enthalpy(liquid_hot, p_hot_in, T_hot_in) - enthalpy(liquid_hot, p_hot_in, T_hot_out))
       "heat that the hot side gives";
@@ -334,7 +338,7 @@ package Plates "The parts that both exchangers are made of"
     constant Real usual_enlargement = 1.17;
     constant Real hot_factor = 1.12647 "ThermoSysPro's friction on the hot side, over that on the cold";
     final parameter Boolean chevron = plate_width > 0 or plate_length > 0 or gap > 0 or chevron_angle > 0;
-    final parameter SI.Area usual_plate_area = if pack.chevron then plate_width*plate_length*enlargement else 2;
+    final parameter Area usual_plate_area = if pack.chevron then plate_width*plate_length*enlargement else 2;
     final parameter Real channels = (plates - 1)/2 "on each side";
     final parameter Resistance R_wall = wall_thickness/wall_conductivity + fouling;
     final parameter Liquid liquid_hot = Liquid(fluid_hot, fraction_hot);
@@ -370,7 +374,7 @@ package Plates "The parts that both exchangers are made of"
       assert(abs(flow_exponent - 0.8) <= 0, "`flow_exponent` is not part of the correlations that a geometry selects");
     end if;
     pack := Pack(film_correlation, friction_correlation, chevron, passes, channels/passes, flow_exponent,
-      length, gap*width, 2*gap/enlargement, degrees*Modelica.Constants.pi/180);
+      length, gap*width, 2*gap/enlargement, degrees*acos(-1)/180);
   end described;
 
   function checkLiquid
@@ -403,8 +407,8 @@ protected
     pack = pack, liquid = liquid_cold,
     K = K_cold, Lambda = Lambda_cold, film = film*film_cold, friction = friction_cold, c = 1,
     T_in = T_cold_in, m = m_cold, p_in = p_cold_in, UA = UA, dT = dT_mean);
-  Modelica.Units.SI.ThermalConductance UA(nominal = 1e5);
-  Modelica.Units.SI.TemperatureDifference dT_mean(nominal = 10) "logarithmic mean temperature difference";
+  Plates.Conductance UA(nominal = 1e5);
+  Plates.TemperatureDifference dT_mean(nominal = 10) "logarithmic mean temperature difference";
 equation
   UA = if noEvent(abs(m_hot) > 0.001 and abs(m_cold) > 0.001)
     then area*Plates.transmittance(hot.R_film[1] + cold.R_film[1], R_wall) else 0;
@@ -424,8 +428,8 @@ model PlateExchanger "Plate heat exchanger in counter-flow"
   parameter Integer cells(min = 1) = 10 "number of cells on each side";
   parameter Boolean centred = false "ThermoSysPro's scheme, in which a step at an inlet makes the outlet jump and ring";
   parameter Boolean steady_state = true "start from steady state, else with each side full of what comes in";
-  parameter Modelica.Units.SI.Volume V_hot(min = 1e-6, nominal = 0.1) = usual_volume "liquid on the hot side";
-  parameter Modelica.Units.SI.Volume V_cold(min = 1e-6, nominal = 0.1) = usual_volume "liquid on the cold side";
+  parameter Plates.Volume V_hot(min = 1e-6, nominal = 0.1) = usual_volume "liquid on the hot side";
+  parameter Plates.Volume V_cold(min = 1e-6, nominal = 0.1) = usual_volume "liquid on the cold side";
 protected
   Plates.Cells hot(
     pack = pack, liquid = liquid_hot, n = cells, centred = centred, steady_state = steady_state, V = V_hot,
@@ -436,8 +440,8 @@ protected
     K = K_cold, Lambda = Lambda_cold, film = film*film_cold, friction = friction_cold, c = 1,
     T_in = T_cold_in, m = m_cold, p_in = p_cold_in, idle = idle,
     G = {G[cells + 1 - k] for k in 1:cells}, Q = {W[cells + 1 - k] for k in 1:cells});
-  final parameter Modelica.Units.SI.Volume usual_volume = if chevron then channels*pack.cross_section*plate_length else 1;
-  Modelica.Units.SI.ThermalConductance G[cells] "between hot cell k and the cold cell that it faces";
+  final parameter Plates.Volume usual_volume = if chevron then channels*pack.cross_section*plate_length else 1;
+  Plates.Conductance G[cells] "between hot cell k and the cold cell that it faces";
   Boolean idle = (chevron or fluid_hot <> Plates.Fluid.water or fluid_cold <> Plates.Fluid.water)
     and noEvent(abs(m_hot) + abs(m_cold) < 1e-4*area)
     "the flows hardly hold a steady state in place, and these laws bend too much for it to be found";

@@ -27,6 +27,7 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Estimate parameters and the initial state
     #[command(after_help = "\

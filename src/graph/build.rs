@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::nodes::Nodes;
 use super::{Binary, Expr, Lookup, Node, Polynomial, Symbol, Unary};
 
 /// Whole powers up to this become products, which are faster.
@@ -13,9 +14,8 @@ const LARGEST_EXPANDED_POWER: f64 = 16.0;
 /// A set of expressions in which equal ones are the same [`Expr`].
 #[derive(Clone, Debug)]
 pub struct Graph {
-    nodes: IndexSet<Node, FxBuildHasher>,
-    polynomials: Vec<Polynomial>,
-    known_polynomials: FxHashMap<Vec<Vec<u64>>, u32>,
+    nodes: Nodes,
+    polynomials: IndexSet<Arc<Polynomial>, FxBuildHasher>,
     tables: Vec<Arc<[f64]>>,
     known_tables: FxHashMap<Arc<[u64]>, u32>,
 }
@@ -23,17 +23,16 @@ pub struct Graph {
 /// Two graphs are equal if every [`Expr`] means the same in both, so the order of their nodes counts.
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
-        self.nodes.as_slice() == other.nodes.as_slice()
-            && (&self.polynomials, &self.tables) == (&other.polynomials, &other.tables)
+        (&self.nodes, self.polynomials.as_slice(), &self.tables)
+            == (&other.nodes, other.polynomials.as_slice(), &other.tables)
     }
 }
 
 impl Default for Graph {
     fn default() -> Self {
         let mut graph = Self {
-            nodes: IndexSet::default(),
-            polynomials: Vec::new(),
-            known_polynomials: FxHashMap::default(),
+            nodes: Nodes::default(),
+            polynomials: IndexSet::default(),
             tables: Vec::new(),
             known_tables: FxHashMap::default(),
         };
@@ -54,11 +53,12 @@ impl Graph {
         (size as u32..self.size() as u32).map(Expr)
     }
 
+    #[inline]
     pub fn node(&self, expr: Expr) -> Node {
-        self.nodes[expr.index()]
+        self.nodes.get(expr)
     }
 
-    pub fn coefficients(&self, polynomial: u32) -> &Polynomial {
+    pub fn coefficients(&self, polynomial: u32) -> &Arc<Polynomial> {
         &self.polynomials[polynomial as usize]
     }
 
@@ -67,6 +67,7 @@ impl Graph {
     }
 
     /// The value of `expr`, if it is a constant.
+    #[inline]
     pub fn value(&self, expr: Expr) -> Option<f64> {
         match self.node(expr) {
             Node::Constant(bits) => Some(f64::from_bits(bits)),
@@ -75,7 +76,7 @@ impl Graph {
     }
 
     fn intern(&mut self, node: Node) -> Expr {
-        Expr(self.nodes.insert_full(node).0 as u32)
+        self.nodes.intern(node)
     }
 
     pub fn constant(&mut self, value: f64) -> Expr {
@@ -89,7 +90,7 @@ impl Graph {
 
     /// Whether the symbol has been asked for.
     pub fn knows(&self, symbol: Symbol) -> bool {
-        self.nodes.contains(&Node::Symbol(symbol))
+        self.nodes.has_leaf(Node::Symbol(symbol))
     }
 
     pub fn unary(&mut self, op: Unary, a: Expr) -> Expr {
@@ -241,11 +242,18 @@ impl Graph {
         if let Some(value) = polynomial.constant().or_else(at_constants) {
             return self.constant(value);
         }
-        let number = *self.known_polynomials.entry(polynomial.key()).or_insert_with(|| {
-            self.polynomials.push(polynomial);
-            self.polynomials.len() as u32 - 1
-        });
-        self.intern(Node::Polynomial(number, x, y))
+        let known = self.polynomials.get_index_of(&polynomial);
+        let number = known.unwrap_or_else(|| self.polynomials.insert_full(Arc::new(polynomial)).0);
+        self.intern(Node::Polynomial(number as u32, x, y))
+    }
+
+    /// The graph's polynomial of this number, at other arguments.
+    pub(super) fn polynomial_at(&mut self, number: u32, x: Expr, y: Expr) -> Expr {
+        match (self.coefficients(number), self.value(y)) {
+            (own, Some(known)) if own.rows.len() > 1 => self.polynomial(own.at_y(known), x, y),
+            (own, Some(_)) if self.value(x).is_some() => self.polynomial(Polynomial::clone(own), x, y),
+            _ => self.intern(Node::Polynomial(number, x, y)),
+        }
     }
 
     /// The number of the table that holds these values, of which there is at least one.

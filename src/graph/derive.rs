@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Binary, Expr, Graph, Node, Symbol, Unary};
+use super::{Binary, ByExpr, Expr, Graph, Node, Symbol, Unary};
 
 /// The slope of one vertex by another.
 #[derive(Clone, Copy)]
@@ -34,15 +34,15 @@ impl Graph {
     /// For each root, its derivatives that are not identically 0, as (column, derivative) in order of column.
     /// `column` numbers the symbols to differentiate by.
     pub fn jacobian(&mut self, roots: &[Expr], column: impl Fn(Symbol) -> Option<usize>) -> Vec<Vec<(usize, Expr)>> {
-        let mut vertices: Vec<Vertex> = Vec::new();
-        let mut vertex_of: FxHashMap<Expr, usize> = FxHashMap::default();
-        for expr in self.needed(roots) {
+        let needed = self.needed(roots);
+        let (mut vertices, mut vertex_of) = (Vec::<Vertex>::new(), ByExpr::of(&needed));
+        for expr in needed {
             let node = self.node(expr);
             let column = if let Node::Symbol(symbol) = node { column(symbol) } else { None };
             let own = vertices.len();
             vertices.push(Vertex { column, ..Vertex::default() });
             for (position, operand) in node.operands().enumerate() {
-                if let Some(&from) = vertex_of.get(&operand) {
+                if let Some(&from) = vertex_of.get(operand) {
                     let edge = self.partial(expr, position);
                     self.connect(&mut vertices, from, own, edge);
                 }
@@ -57,7 +57,7 @@ impl Graph {
         for root in roots {
             let row = vertices.len();
             vertices.push(Vertex::default());
-            if let Some(&from) = vertex_of.get(root) {
+            if let Some(&from) = vertex_of.get(*root) {
                 self.connect(&mut vertices, from, row, Edge { slope: Expr::ONE, gated: false });
             }
         }
@@ -74,28 +74,29 @@ impl Graph {
 
     /// The derivative of `root` along a motion in which each symbol moves at its `rate`.
     pub fn tangent(&mut self, root: Expr, rate: impl Fn(Symbol) -> Expr) -> Expr {
-        let mut rates: FxHashMap<Expr, Expr> = FxHashMap::default();
-        for expr in self.needed(&[root]) {
+        let needed = self.needed(&[root]);
+        let mut rates = ByExpr::of(&needed);
+        for expr in needed {
             let own = match self.node(expr) {
                 Node::Symbol(symbol) => rate(symbol),
-                Node::Select(condition, a, b) => self.select(condition, rates[&a], rates[&b]),
-                Node::Binary(Binary::Min | Binary::Max, a, b) if (rates[&a], rates[&b]) != (Expr::ZERO, Expr::ZERO) => {
+                Node::Select(condition, a, b) => self.select(condition, rates[a], rates[b]),
+                Node::Binary(Binary::Min | Binary::Max, a, b) if (rates[a], rates[b]) != (Expr::ZERO, Expr::ZERO) => {
                     let takes_a = self.partial(expr, 0).slope;
-                    self.select(takes_a, rates[&a], rates[&b])
+                    self.select(takes_a, rates[a], rates[b])
                 }
                 node => {
-                    let moving = node.operands().enumerate().filter(|(_, operand)| rates[operand] != Expr::ZERO);
+                    let moving = node.operands().enumerate().filter(|&(_, operand)| rates[operand] != Expr::ZERO);
                     moving.fold(Expr::ZERO, |sum, (position, operand)| {
                         let Edge { slope, gated } = self.partial(expr, position);
                         let term =
-                            self.binary(if gated { Binary::MulOrZero } else { Binary::Mul }, slope, rates[&operand]);
+                            self.binary(if gated { Binary::MulOrZero } else { Binary::Mul }, slope, rates[operand]);
                         self.add(sum, term)
                     })
                 }
             };
             rates.insert(expr, own);
         }
-        rates[&root]
+        rates[root]
     }
 
     fn eliminate(&mut self, vertices: &mut [Vertex], first_row: usize) {

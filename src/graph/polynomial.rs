@@ -1,9 +1,28 @@
 //! Polynomials in two variables, which the kernel evaluates as one instruction.
 
 /// Σ rows\[j\]\[i\]·xⁱ·yʲ. Rows may differ in length.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Polynomial {
     pub rows: Vec<Vec<f64>>,
+}
+
+/// Two are equal if their coefficients have the same bits.
+impl PartialEq for Polynomial {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows.iter().map(|row| bits(row)).eq(other.rows.iter().map(|row| bits(row)))
+    }
+}
+
+impl Eq for Polynomial {}
+
+impl std::hash::Hash for Polynomial {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.rows.iter().for_each(|row| bits(row).hash(state));
+    }
+}
+
+fn bits(row: &[f64]) -> &[u64] {
+    bytemuck::cast_slice(row)
 }
 
 impl Polynomial {
@@ -37,17 +56,13 @@ impl Polynomial {
 
     /// The polynomial in x alone that is left when y is known.
     pub(super) fn at_y(&self, y: f64) -> Self {
-        let add_row = |sum: Self, row: &Vec<f64>| sum.scaled(y).plus(&Self { rows: vec![row.clone()] });
-        self.rows.iter().rev().fold(Self { rows: Vec::new() }, add_row)
+        let at = |i: usize| self.rows.iter().rev().fold(0.0, |sum, row| sum * y + row.get(i).unwrap_or(&0.0));
+        Self { rows: vec![(0..self.rows.iter().map(Vec::len).max().unwrap_or(0)).map(at).collect()] }
     }
 
     /// Its value, if it depends on neither variable.
     pub(super) fn constant(&self) -> Option<f64> {
         let varies = |(j, row): (usize, &Vec<f64>)| row.iter().skip(usize::from(j == 0)).any(|&c| c != 0.0);
         (!self.rows.iter().enumerate().any(varies)).then(|| self.evaluate(0.0, 0.0))
-    }
-
-    pub(super) fn key(&self) -> Vec<Vec<u64>> {
-        self.rows.iter().map(|row| row.iter().map(|c| c.to_bits()).collect()).collect()
     }
 }

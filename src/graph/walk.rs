@@ -1,8 +1,8 @@
 //! Passes over the part of a graph that some roots need. None recurses, and each costs only what it visits.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Expr, Graph, Node, Symbol};
+use super::{ByExpr, Expr, Graph, Node, Symbol};
 
 /// Passing over this many expressions that are not needed costs about as much as looking one up.
 const SWEEP_GAIN: usize = 1024;
@@ -48,22 +48,37 @@ impl Graph {
         self.needed(roots).into_iter().filter_map(symbol).collect()
     }
 
+    /// Whether each expression that `roots` need contains a symbol that is `wanted`.
+    pub fn reading(&self, roots: &[Expr], wanted: impl Fn(Symbol) -> bool) -> ByExpr<bool> {
+        let needed = self.needed(roots);
+        let mut reads = ByExpr::of(&needed);
+        for expr in needed {
+            let own = match self.node(expr) {
+                Node::Symbol(symbol) => wanted(symbol),
+                node => node.operands().any(|operand| reads[operand]),
+            };
+            reads.insert(expr, own);
+        }
+        reads
+    }
+
     /// The values of `roots` in plain `f64`, for set-up, messages and tests.
     pub fn evaluate(&self, roots: &[Expr], symbol: impl Fn(Symbol) -> f64) -> Vec<f64> {
-        let mut values: FxHashMap<Expr, f64> = FxHashMap::default();
-        for expr in self.needed(roots) {
+        let needed = self.needed(roots);
+        let mut values = ByExpr::of(&needed);
+        for expr in needed {
             let value = match self.node(expr) {
                 Node::Constant(bits) => f64::from_bits(bits),
                 Node::Symbol(name) => symbol(name),
-                Node::Unary(op, a) => op.apply(values[&a]),
-                Node::Binary(op, a, b) => op.apply(values[&a], values[&b]),
-                Node::Select(condition, a, b) => values[if values[&condition] != 0.0 { &a } else { &b }],
-                Node::Polynomial(p, x, y) => self.coefficients(p).evaluate(values[&x], values[&y]),
-                Node::Lookup(op, table, a) => op.apply(self.table(table), values[&a]),
+                Node::Unary(op, a) => op.apply(values[a]),
+                Node::Binary(op, a, b) => op.apply(values[a], values[b]),
+                Node::Select(condition, a, b) => values[if values[condition] != 0.0 { a } else { b }],
+                Node::Polynomial(p, x, y) => self.coefficients(p).evaluate(values[x], values[y]),
+                Node::Lookup(op, table, a) => op.apply(self.table(table), values[a]),
             };
             values.insert(expr, value);
         }
-        roots.iter().map(|root| values[root]).collect()
+        roots.iter().map(|&root| values[root]).collect()
     }
 
     /// `node` with each operand replaced, simplified anew.
@@ -74,7 +89,7 @@ impl Graph {
             Node::Unary(op, a) => self.unary(op, new(a)),
             Node::Binary(op, a, b) => self.binary(op, new(a), new(b)),
             Node::Select(condition, a, b) => self.select(new(condition), new(a), new(b)),
-            Node::Polynomial(p, x, y) => self.polynomial(self.coefficients(p).clone(), new(x), new(y)),
+            Node::Polynomial(p, x, y) => self.polynomial_at(p, new(x), new(y)),
             Node::Lookup(op, table, a) => self.lookup(op, table, new(a)),
         }
     }
@@ -82,15 +97,18 @@ impl Graph {
     /// Rebuilds `roots` from the leaves up. `replace` gets each old expression and its rebuilt form, and returns
     /// what takes its place.
     pub fn rewrite(&mut self, roots: &[Expr], mut replace: impl FnMut(&mut Self, Expr, Expr) -> Expr) -> Vec<Expr> {
-        let mut changed: FxHashMap<Expr, Expr> = FxHashMap::default();
-        for old in self.needed(roots) {
-            let (node, new) = (self.node(old), |expr| changed.get(&expr).copied().unwrap_or(expr));
+        let needed = self.needed(roots);
+        let mut changed = ByExpr::of(&needed);
+        for old in needed {
+            let (node, new) = (self.node(old), |expr| changed.get(expr).copied().unwrap_or(expr));
             let rebuilt =
                 if node.operands().all(|operand| new(operand) == operand) { old } else { self.rebuild(node, new) };
             let new = replace(self, old, rebuilt);
-            changed.extend((new != old).then_some((old, new)));
+            if new != old {
+                changed.insert(old, new);
+            }
         }
-        roots.iter().map(|root| *changed.get(root).unwrap_or(root)).collect()
+        roots.iter().map(|root| *changed.get(*root).unwrap_or(root)).collect()
     }
 
     /// `roots` with symbols replaced, all at once.

@@ -8,7 +8,7 @@ use super::enclosure::Enclosure;
 use crate::kernel::{LANES, Machine, Pack};
 
 /// A tape that is shorter than this runs about as quickly as the box is tested.
-const SHORTEST_TAPE: usize = 200;
+const SHORTEST_TAPE: usize = 40;
 /// The widest box reaches this many times a window's own extent past the values that have been seen.
 const MARGIN: f64 = 8.0;
 /// A search costs one run of the tape. Each window that is spared earns one, and any other this share of one, up to the
@@ -55,7 +55,7 @@ impl<'s> Clearance<'s> {
     /// Whether the steps that `machine` has been given lie in the box, and that keeps the arguments within `limits`.
     pub fn clears(&mut self, machine: &Machine, limits: &[Range]) -> bool {
         let is_inside = |(source, &[least, most]): (usize, &Range)| {
-            let [low, high] = [0, 1].map(|end| machine.slot(2 * source + end)[0].0);
+            let [low, high] = [0, 1].map(|end| machine.slot(source)[end].0);
             (0..LANES).fold(true, |all, lane| all & (least <= low[lane]) & (high[lane] <= most))
         };
         let clears = !self.arguments.is_empty()
@@ -74,23 +74,23 @@ impl<'s> Clearance<'s> {
         self.credit -= 1.0;
         let shares = Pack(std::array::from_fn(|lane| 0.5_f64.powi(lane as i32)));
         for (source, seen) in self.seen.iter_mut().enumerate().filter(|own| self.enclosure.sources[own.0] < self.held) {
-            let [low, high] = [0, 1].map(|end| machine.slot(2 * source + end)[0].0);
+            let [low, high] = [0, 1].map(|end| machine.slot(source)[end].0);
             let now = low.into_iter().zip(high).map(Range::from).fold(EMPTY, hull);
             seen[1] = hull(seen[1], now);
             let (widest, margin) = (hull(seen[0], seen[1]), MARGIN * (now[1] - now[0]));
             for (end, margin) in [-margin, margin].into_iter().enumerate() {
                 let reach = widest[end] + margin - now[end];
-                machine.slot_mut(2 * source + end)[0] = shares.map(|share| now[end] + share * reach);
+                machine.slot_mut(source)[end] = shares.map(|share| now[end] + share * reach);
             }
         }
         let strayed = machine.probe();
-        let bounds = |lane: usize| self.enclosure.bounds.iter().map(move |ends| (ends, lane));
-        let range = |(ends, lane): (&[_; 2], usize)| ends.map(|end| machine.value(end, lane));
-        let is_clear = |&lane: &usize| bounds(lane).map(range).zip(limits).all(|(own, &limits)| contains(limits, own));
+        let (machine, results) = (&*machine, self.enclosure.tape.results());
+        let bounds = |lane: usize| results.iter().map(move |&own| machine.packs::<2>(own).map(|end| end.0[lane]));
+        let is_clear = |&lane: &usize| bounds(lane).zip(limits).all(|(own, &limits)| contains(limits, own));
         if let Some(lane) = (0..LANES).filter(|&lane| strayed.0[lane] == 0.0).find(is_clear) {
-            let source = |source: usize| [0, 1].map(|end| machine.slot(2 * source + end)[0].0[lane]);
+            let source = |source: usize| [0, 1].map(|end| machine.slot(source)[end].0[lane]);
             self.sources = (0..self.seen.len()).map(source).collect();
-            self.arguments = bounds(lane).map(range).collect();
+            self.arguments = bounds(lane).collect();
         }
     }
 }

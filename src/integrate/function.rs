@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::{Columns, Layout};
-use crate::graph::{Binary, Expr, Graph, Node, Symbol};
+use crate::graph::{Binary, ByExpr, Expr, Graph, Node, Symbol};
 use crate::kernel::{Machine, Pack, Register, Tape, flat_mut};
 
 /// An expression and its derivatives by the symbols at some places.
@@ -159,15 +157,16 @@ impl<'s> Probe<'s> {
 /// A division costs as much as a dozen products, so a/b becomes a·(1/b) where 1/b is needed anyway or b is fixed.
 /// That can change the last bit, so whatever a comparison or a `floor` reads is left as it was written.
 fn share_reciprocals(graph: &mut Graph, roots: &[Expr]) -> Vec<Expr> {
-    let (mut varying, mut inverted, mut compared) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    for expr in graph.needed(roots) {
+    let needed = graph.needed(roots);
+    let ([mut varying, mut inverted, mut exact], mut compared) = ([(); 3].map(|()| ByExpr::of(&needed)), Vec::new());
+    for expr in needed {
         let node = graph.node(expr);
         let symbol = matches!(node, Node::Symbol(symbol) if !matches!(symbol, Symbol::Parameter(_)));
-        if symbol || node.operands().any(|operand| varying.contains(&operand)) {
-            varying.insert(expr);
+        if symbol || node.operands().any(|operand| varying.contains(operand)) {
+            varying.insert(expr, ());
         }
         match node {
-            Node::Binary(Binary::Div, Expr::ONE, divisor) => drop(inverted.insert(divisor)),
+            Node::Binary(Binary::Div, Expr::ONE, divisor) => inverted.insert(divisor, ()),
             _ if node.is_discontinuous() => compared.extend(node.operands()),
             _ => {}
         }
@@ -177,10 +176,10 @@ fn share_reciprocals(graph: &mut Graph, roots: &[Expr]) -> Vec<Expr> {
         let operands: Vec<Expr> = compared.iter().flat_map(|&expr| graph.node(expr).operands()).collect();
         compared.extend(operands);
     }
-    let compared: FxHashSet<Expr> = compared.into_iter().collect();
+    compared.into_iter().for_each(|expr| exact.insert(expr, ()));
     graph.rewrite(roots, |graph, old, rebuilt| match (graph.node(old), graph.node(rebuilt)) {
         (Node::Binary(Binary::Div, _, divisor), Node::Binary(Binary::Div, a, b))
-            if (inverted.contains(&divisor) || !varying.contains(&divisor)) && !compared.contains(&old) =>
+            if (inverted.contains(divisor) || !varying.contains(divisor)) && !exact.contains(old) =>
         {
             let reciprocal = graph.div(Expr::ONE, b);
             graph.mul(a, reciprocal)

@@ -5,11 +5,9 @@
 //! can turn from decay to growth only if it feeds itself, directly or round a cycle, at a rate that changes in time.
 //! A rate that dies out with the state itself, as that of x², does not count.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::Layout;
 use super::function::Row;
-use crate::graph::{Binary, Expr, Graph, Node, Symbol, Unary};
+use crate::graph::{Binary, ByExpr, Expr, Graph, Node, Symbol, Unary};
 use crate::language::Model;
 
 /// A constant below this that is added to a divisor only keeps it from 0.
@@ -40,12 +38,12 @@ pub fn sensitive_states(graph: &Graph, model: &Model, layout: Layout, rows: &[Ro
         .map(|(to, &(place, slope))| (place - states.start, to, slope))
         .collect();
     let ranges = ranges(graph, model, &edges.iter().map(|edge| edge.2).collect::<Vec<_>>());
-    let feeding = edges.iter().filter(|(from, to, slope)| from != to && ranges[slope].positive);
+    let feeding = edges.iter().filter(|(from, to, slope)| from != to && ranges[*slope].positive);
     let cyclic = on_cycles(layout.states, &feeding.map(|&(from, to, _)| (from, to)).collect::<Vec<_>>());
-    let driven = edges.iter().any(|&(from, to, slope)| cyclic[from] && cyclic[to] && ranges[&slope].varies);
+    let driven = edges.iter().any(|&(from, to, slope)| cyclic[from] && cyclic[to] && ranges[slope].varies);
     let mut sensitive = if driven { cyclic } else { vec![false; layout.states] };
     for (from, to, slope) in &edges {
-        let Range { positive, varies, vanishes, .. } = ranges[slope];
+        let Range { positive, varies, vanishes, .. } = ranges[*slope];
         sensitive[*to] |= from == to && positive && varies && vanishes[1] & bit(*to) == 0;
     }
     let variables = model.variables.iter().map(|variable| variable.value);
@@ -57,13 +55,10 @@ pub fn sensitive_states(graph: &Graph, model: &Model, layout: Layout, rows: &[Ro
     let mut seen = vec![false; layout.states];
     while let Some(state) = open.pop() {
         // What dies out only with those that feed it has no more digits than they.
-        if !std::mem::replace(&mut seen[state], true) && vanishing.contains(&model.states[state].derivative) {
+        if !std::mem::replace(&mut seen[state], true) && vanishing[model.states[state].derivative] {
             let own = &edges[edges.partition_point(|edge| edge.1 < state)..];
             open.extend(
-                own.iter()
-                    .take_while(|edge| edge.1 == state)
-                    .filter(|edge| ranges[&edge.2].positive)
-                    .map(|edge| edge.0),
+                own.iter().take_while(|edge| edge.1 == state).filter(|edge| ranges[edge.2].positive).map(|edge| edge.0),
             );
         }
     }
@@ -71,10 +66,10 @@ pub fn sensitive_states(graph: &Graph, model: &Model, layout: Layout, rows: &[Ro
 }
 
 /// Those of the `parts`, which come operands first, that go to 0 with the states and the inputs.
-fn vanishing(graph: &Graph, parts: &[Expr]) -> FxHashSet<Expr> {
-    let mut known = FxHashSet::default();
+fn vanishing(graph: &Graph, parts: &[Expr]) -> ByExpr<bool> {
+    let mut known = ByExpr::of(parts);
     for &expr in parts {
-        let of = |operand: Expr| known.contains(&operand);
+        let of = |operand: Expr| known[operand];
         let vanishes = match graph.node(expr) {
             Node::Symbol(symbol) => matches!(symbol, Symbol::State(_) | Symbol::Input(_)),
             Node::Constant(bits) => f64::from_bits(bits).abs() < GUARD,
@@ -86,13 +81,13 @@ fn vanishing(graph: &Graph, parts: &[Expr]) -> FxHashSet<Expr> {
             Node::Binary(Binary::Mul | Binary::Min, a, b) | Node::Select(_, a, b) => of(a) || of(b),
             _ => false,
         };
-        known.extend(vanishes.then_some(expr));
+        known.insert(expr, vanishes);
     }
     known
 }
 
 /// The expressions whose small values make a large difference to some of the `parts`.
-fn magnified(graph: &Graph, model: &Model, parts: &[Expr], vanishing: &FxHashSet<Expr>) -> Vec<Expr> {
+fn magnified(graph: &Graph, model: &Model, parts: &[Expr], vanishing: &ByExpr<bool>) -> Vec<Expr> {
     let mut magnified = Vec::new();
     for node in parts.iter().map(|&expr| graph.node(expr)) {
         let magnifies = match node {
@@ -100,17 +95,19 @@ fn magnified(graph: &Graph, model: &Model, parts: &[Expr], vanishing: &FxHashSet
                 magnified.push(a);
                 continue;
             }
-            Node::Binary(Binary::Div, _, b) => vanishing.contains(&b) && graph.value(b).is_none(),
-            Node::Binary(Binary::Atan2, a, b) => vanishing.contains(&a) && vanishing.contains(&b),
+            Node::Binary(Binary::Div, _, b) => vanishing[b] && graph.value(b).is_none(),
+            Node::Binary(Binary::Atan2, a, b) => vanishing[a] && vanishing[b],
             Node::Binary(Binary::Pow, _, b) => graph.value(b).is_some_and(|power| power < ROOT),
             _ => false,
         };
-        magnified.extend(node.operands().filter(|operand| magnifies && vanishing.contains(operand)));
+        magnified.extend(node.operands().filter(|&operand| magnifies && vanishing[operand]));
     }
     // A threshold that lies below the floor, as one for extinction may.
     for node in model.conditions.iter().map(|condition| graph.node(condition.expr)) {
         let is_slight = |side: Expr| graph.value(side).is_some_and(|value| value > 0.0 && value < GUARD.sqrt());
-        magnified.extend(node.operands().filter(|side| node.operands().any(is_slight) && vanishing.contains(side)));
+        magnified.extend(
+            node.operands().filter(|&side| node.operands().any(is_slight) && vanishing.get(side) == Some(&true)),
+        );
     }
     magnified
 }
@@ -137,10 +134,11 @@ fn on_cycles(count: usize, edges: &[(usize, usize)]) -> Vec<bool> {
     left
 }
 
-fn ranges(graph: &Graph, model: &Model, roots: &[Expr]) -> FxHashMap<Expr, Range> {
-    let mut known: FxHashMap<Expr, Range> = FxHashMap::default();
-    for expr in graph.needed(roots) {
-        let (node, of) = (graph.node(expr), |operand: Expr| known[&operand]);
+fn ranges(graph: &Graph, model: &Model, roots: &[Expr]) -> ByExpr<Range> {
+    let needed = graph.needed(roots);
+    let mut known = ByExpr::<Range>::of(&needed);
+    for expr in needed {
+        let (node, of) = (graph.node(expr), |operand: Expr| known[operand]);
         let either = |a: Range, b: Range| (a.negative || b.negative, a.positive || b.positive);
         let flipped = |a: Range| Range { negative: a.positive, positive: a.negative, ..a };
         let (negative, positive) = match node {

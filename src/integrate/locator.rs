@@ -110,9 +110,9 @@ impl<'s> Locator<'s> {
         Self {
             system,
             enclosure,
-            machine: Machine::new(&enclosure.tape, 1, system.cpu),
+            machine: Machine::for_intervals(&enclosure.tape, system.cpu),
             clearance: Clearance::new(enclosure, system.layout.held()),
-            limits: vec![[0.0; 2]; enclosure.bounds.len()],
+            limits: vec![[0.0; 2]; enclosure.tape.results().len()],
             doubtful: Vec::new(),
             curves: vec![Curve::default(); enclosure.sources.len()],
             step: Step::default(),
@@ -127,11 +127,11 @@ impl<'s> Locator<'s> {
     }
 
     pub fn bounds(&self, argument: usize) -> [Pack; 2] {
-        self.enclosure.bounds[argument].map(|register| self.machine.register(register)[0])
+        *self.machine.packs(self.enclosure.tape.results()[argument])
     }
 
-    fn load(&mut self, source: usize, [low, high]: [Pack; 2]) {
-        (self.machine.slot_mut(2 * source)[0], self.machine.slot_mut(2 * source + 1)[0]) = (low, high);
+    fn load(&mut self, source: usize, bounds: [Pack; 2]) {
+        self.machine.slot_mut(source).copy_from_slice(&bounds);
     }
 
     /// Bounds every argument over each step of the window, which starts at `slots`.
@@ -265,8 +265,10 @@ impl<'s> Locator<'s> {
             let (values, [within, last]) = (self.values(run, source, times), self.curves[source].blur);
             let timed = self.enclosure.sources[source] == Layout::TIME;
             let blur = times.map(|time| if time == self.step.end || timed { last } else { within });
-            self.machine.slot_mut(2 * source)[0] = values.zip(blur, |value, blur| value - blur);
-            self.machine.slot_mut(2 * source + 1)[0] = values.zip(blur, |value, blur| value + blur);
+            self.load(
+                source,
+                [values.zip(blur, |value, blur| value - blur), values.zip(blur, |value, blur| value + blur)],
+            );
         }
         self.machine.run();
     }
@@ -279,8 +281,7 @@ impl<'s> Locator<'s> {
         {
             let (first, last) = (self.values(run, source, ends.shifted(start)), self.values(run, source, ends));
             let sag = self.curves[source].bend * share * share / 8.0;
-            self.machine.slot_mut(2 * source)[0] = first.zip(last, |first, last| first.min(last) - sag);
-            self.machine.slot_mut(2 * source + 1)[0] = first.zip(last, |first, last| first.max(last) + sag);
+            self.load(source, [first.zip(last, |a, b| a.min(b) - sag), first.zip(last, |a, b| a.max(b) + sag)]);
         }
         self.machine.run();
     }

@@ -5,11 +5,11 @@
 //! sliding motion, with the truth as its equivalent control (Utkin, *Sliding Modes in Control and Optimization*,
 //! chapter 2). So several switches can slide at once, and the sensitivities need no rule of their own.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Own;
 use super::switches::Switch;
-use crate::graph::{Binary, Expr, Graph, Node};
+use crate::graph::{Binary, ByExpr, Expr, Graph, Node};
 
 /// The mode of a switch whose argument is within its layer.
 pub const WITHIN: f64 = 0.5;
@@ -79,14 +79,14 @@ fn ramp(graph: &mut Graph, switch: usize, relation: Expr) -> Option<[Expr; 2]> {
 
 /// `roots` with what `truth` gives in place of some expressions, and with a blend for each choice that reads those.
 fn blend(graph: &mut Graph, roots: &[Expr], truth: impl Fn(&mut Graph, Expr, Expr) -> Option<Expr>) -> Vec<Expr> {
-    let mut partial = FxHashSet::default();
+    let mut partial = ByExpr::of_all(graph);
     graph.rewrite(roots, |graph, old, rebuilt| {
         let (node, own) = (graph.node(old), truth(graph, old, rebuilt));
-        if own.is_some() || (!node.is_discontinuous() && node.operands().any(|operand| partial.contains(&operand))) {
-            partial.insert(old);
+        if own.is_some() || (!node.is_discontinuous() && node.operands().any(|operand| partial.contains(operand))) {
+            partial.insert(old, ());
         }
         match (node, graph.node(rebuilt)) {
-            (Node::Select(condition, ..), Node::Select(share, a, b)) if partial.contains(&condition) => {
+            (Node::Select(condition, ..), Node::Select(share, a, b)) if partial.contains(condition) => {
                 let rest = graph.not(share);
                 let (a, b) = (graph.binary(Binary::MulOrZero, share, a), graph.binary(Binary::MulOrZero, rest, b));
                 graph.add(a, b)

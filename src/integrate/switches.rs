@@ -11,7 +11,7 @@ use super::history::History;
 use super::layout::Own;
 use super::{pulses, sliding};
 use crate::base::Place;
-use crate::graph::{Binary, Expr, Graph, Lookup, Node, Symbol, Unary};
+use crate::graph::{Binary, ByExpr, Expr, Graph, Lookup, Node, Symbol, Unary};
 use crate::language::Model;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,12 +106,13 @@ pub fn extract(
 ) -> (Vec<Expr>, Vec<Switch>) {
     let places: FxHashMap<Expr, &Place> = model.conditions.iter().map(|c| (c.expr, &c.place)).collect();
     let seams: FxHashSet<Expr> = model.seams.iter().copied().collect();
-    let mut quiet = FxHashMap::default();
-    let remaining = between_events(graph, &roots[..running], |old, new| _ = quiet.insert(old, new));
-    let remaining: FxHashSet<Expr> = graph.needed(&remaining).into_iter().collect();
+    let mut quiet = ByExpr::of_all(graph);
+    let left = between_events(graph, &roots[..running], |old, new| quiet.insert(old, new));
+    let mut remaining = ByExpr::of_all(graph);
+    graph.needed(&left).into_iter().for_each(|expr| remaining.insert(expr, ()));
     let (in_loop, pulses) = (nonlinear_algebraics(model), pulses::marks(graph, &roots[..running]));
     // For each expression, also whether it reads an unknown that can jump from one branch of its loop to another.
-    let mut motions: FxHashMap<Expr, (Motion, bool)> = FxHashMap::default();
+    let mut motions = ByExpr::<(Motion, bool)>::of_all(graph);
     let mut switches = Vec::new();
     let roots = graph.rewrite(roots, |graph, old, rebuilt| {
         let constant = match graph.node(old) {
@@ -128,7 +129,7 @@ pub fn extract(
             Node::Symbol(Symbol::State(_) | Symbol::Input(_) | Symbol::Rate(_) | Symbol::Delayed(_)) => {
                 (Motion::Other, false)
             }
-            node => (node.operands().map(|operand| motions[&operand]))
+            node => (node.operands().map(|operand| motions[operand]))
                 .fold((Motion::Fixed, false), |all, own| (all.0.max(own.0), all.1 || own.1)),
         };
         motions.insert(old, (motion, branches));
@@ -137,7 +138,7 @@ pub fn extract(
         }
         let place = places.get(&old).map(|&place| place.clone());
         let runs =
-            quiet.get(&old).is_some_and(|new| remaining.contains(new)) && (place.is_some() || !seams.contains(&old));
+            quiet.get(old).is_some_and(|&new| remaining.contains(new)) && (place.is_some() || !seams.contains(&old));
         // A simplification may have left another expression in its place, which has been dealt with.
         let node = graph.node(rebuilt);
         if motion == Motion::Fixed || !(runs || place.is_some()) || !same_operation(graph.node(old), node) {

@@ -6,8 +6,10 @@ use pulp::Simd;
 
 use super::shortcut::{EXTRA_REGISTERS, Shortcut};
 use super::tape::{Instruction, Operation};
-use super::{Cpu, LANES, Pack, Register, Tape, Vector, dispatch, elementary};
+use super::{Cpu, LANES, Pack, Register, Tape, Vector, dispatch, elementary, interval};
 use crate::graph::{Binary, Lookup, Polynomial, Unary};
+
+type Interpreter = fn(Cpu, &[Instruction], &Tape, &mut [Pack]);
 
 /// A tape and registers to run it in.
 pub struct Machine {
@@ -15,6 +17,7 @@ pub struct Machine {
     cpu: Cpu,
     /// The packs in one register.
     depth: usize,
+    body: Interpreter,
     memory: Vec<Pack>,
     pub(super) shortcut: Shortcut,
 }
@@ -23,29 +26,35 @@ impl Machine {
     /// `depth` is from 1 to 6.
     pub fn new(tape: &Arc<Tape>, depth: usize, cpu: Cpu) -> Self {
         let memory = vec![Pack::ZERO; (tape.registers + EXTRA_REGISTERS) * depth];
-        let mut machine = Self { tape: Arc::clone(tape), cpu, depth, memory, shortcut: Shortcut::default() };
+        let (body, shortcut) = (interpreter(depth), Shortcut::default());
+        let mut machine = Self { tape: Arc::clone(tape), cpu, depth, body, memory, shortcut };
         for &(register, value) in &tape.constants {
             machine.register_mut(register).fill(Pack::splat(value));
         }
         machine
     }
 
+    /// One whose registers have two packs: the least and the greatest value over each of eight boxes.
+    pub fn for_intervals(tape: &Arc<Tape>, cpu: Cpu) -> Self {
+        Self { body: interval::execute, ..Self::new(tape, 2, cpu) }
+    }
+
     pub fn set_parameters(&mut self, values: &[f64]) {
         for &(register, parameter) in &self.tape.parameters {
             self.memory[register.0 as usize * self.depth..][..self.depth].fill(Pack::splat(values[parameter]));
         }
-        execute(self.cpu, &self.tape.prologue, &self.tape, &mut self.memory, self.depth);
+        interpreter(self.depth)(self.cpu, &self.tape.prologue, &self.tape, &mut self.memory);
     }
 
     pub fn run(&mut self) {
-        let (cpu, tape, depth) = (self.cpu, &*self.tape, self.depth);
-        self.shortcut.run(tape, &mut self.memory, depth, |code, memory| execute(cpu, code, tape, memory, depth));
+        let Self { ref tape, cpu, depth, body, .. } = *self;
+        self.shortcut.run(tape, &mut self.memory, depth, |code, memory| body(cpu, code, tape, memory));
     }
 
     /// See [`Shortcut::probe`].
     pub fn probe(&mut self) -> Pack {
-        let (cpu, tape, depth) = (self.cpu, &*self.tape, self.depth);
-        self.shortcut.probe(tape, &mut self.memory, depth, |code, memory| execute(cpu, code, tape, memory, depth))
+        let Self { ref tape, cpu, depth, body, .. } = *self;
+        self.shortcut.probe(tape, &mut self.memory, depth, |code, memory| body(cpu, code, tape, memory))
     }
 
     /// Runs with every point at these values of the varying symbols.
@@ -100,21 +109,21 @@ impl Machine {
     }
 }
 
-fn execute(cpu: Cpu, code: &[Instruction], tape: &Tape, memory: &mut [Pack], depth: usize) {
-    let run = match depth {
-        _ if code.is_empty() => return,
+fn interpreter(depth: usize) -> Interpreter {
+    match depth {
         1 => execute_at::<1>,
         2 => execute_at::<2>,
         3 => execute_at::<3>,
         4 => execute_at::<4>,
         5 => execute_at::<5>,
         _ => execute_at::<6>,
-    };
-    run(cpu, code, tape, memory);
+    }
 }
 
 fn execute_at<const K: usize>(cpu: Cpu, code: &[Instruction], tape: &Tape, memory: &mut [Pack]) {
-    dispatch!(cpu, |v| interpret::<_, K>(v, cpu, code, tape, memory.as_chunks_mut().0));
+    if !code.is_empty() {
+        dispatch!(cpu, |v| interpret::<_, K>(v, cpu, code, tape, memory.as_chunks_mut().0));
+    }
 }
 
 #[inline(always)]
@@ -165,7 +174,7 @@ fn interpret<S: Simd, const K: usize>(
 }
 
 #[inline(always)]
-fn select(condition: Pack, a: Pack, mut b: Pack) -> Pack {
+pub(super) fn select(condition: Pack, a: Pack, mut b: Pack) -> Pack {
     for lane in 0..LANES {
         b.0[lane] = if condition.0[lane] != 0.0 { a.0[lane] } else { b.0[lane] };
     }
@@ -173,7 +182,12 @@ fn select(condition: Pack, a: Pack, mut b: Pack) -> Pack {
 }
 
 #[inline(always)]
-fn polynomial<S: Simd, const K: usize>(v: Vector<S>, of: &Polynomial, x: &[Pack; K], y: &[Pack; K]) -> [Pack; K] {
+pub(super) fn polynomial<S: Simd, const K: usize>(
+    v: Vector<S>,
+    of: &Polynomial,
+    x: &[Pack; K],
+    y: &[Pack; K],
+) -> [Pack; K] {
     let Some((last, others)) = of.rows.split_last() else { return [Pack::ZERO; K] };
     let mut sum = elementary::horner(v, last, x);
     for row in others.iter().rev() {
@@ -187,7 +201,13 @@ fn polynomial<S: Simd, const K: usize>(v: Vector<S>, of: &Polynomial, x: &[Pack;
 
 /// The operations that cost far more than a call, compiled once for all depths.
 #[inline(never)]
-fn transcendental(cpu: Cpu, operation: Operation, memory: &mut [Pack], [result, a, b]: [usize; 3], depth: usize) {
+pub(super) fn transcendental(
+    cpu: Cpu,
+    operation: Operation,
+    memory: &mut [Pack],
+    [result, a, b]: [usize; 3],
+    depth: usize,
+) {
     dispatch!(cpu, |v| for k in 0..depth {
         memory[result + k] = match operation {
             Operation::Ln => elementary::ln(v, memory[a + k]),
@@ -202,7 +222,7 @@ fn transcendental(cpu: Cpu, operation: Operation, memory: &mut [Pack], [result, 
 }
 
 #[inline(never)]
-fn look_up(op: Lookup, table: &[f64], a: &Pack) -> Pack {
+pub(super) fn look_up(op: Lookup, table: &[f64], a: &Pack) -> Pack {
     a.map(|a| op.apply(table, a))
 }
 

@@ -1,10 +1,11 @@
 //! Arithmetic on eight lanes at once, with the instruction set chosen at run time.
 //!
-//! A graph is compiled to a [`Tape`], which a [`Machine`] runs over many time points. [`Factors`] is a sparse LU
-//! of eight matrices that share a [`Pattern`], and [`Iterated`] takes its place where those are nearly dense.
+//! A graph is compiled to a [`Tape`], which a [`Machine`] runs over many time points, or over intervals. [`Factors`] is a
+//! sparse LU of eight matrices that share a [`Pattern`], and [`Iterated`] takes its place where those are nearly dense.
 
 mod elementary;
 mod factors;
+mod interval;
 mod iterated;
 mod lanes;
 mod machine;

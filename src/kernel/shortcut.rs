@@ -82,8 +82,8 @@ impl Shortcut {
         latest().clone_from(&self.plan);
     }
 
-    /// Runs points that the model may never reach, and learns nothing from them. Results hold only in the lanes of the
-    /// first pack that it returns as 0.
+    /// Runs points that the model may never reach, and learns nothing from them. Results hold only in the lanes that
+    /// it returns as 0. They are those of the last pack, which for intervals speaks for both.
     pub fn probe(
         &self,
         tape: &Tape,
@@ -95,7 +95,7 @@ impl Shortcut {
             execute(&tape.body, memory);
             return Pack::ZERO;
         };
-        strays(code, tape, memory, depth, execute)[0]
+        strays(code, tape, memory, depth, execute)[depth - 1]
     }
 
     #[cfg(test)]

@@ -3,7 +3,7 @@
 //! What depends on the parameters alone goes into a prologue that runs when they change. The rest is ordered depth
 //! first, which keeps few values alive, and products are fused into the sums that use them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::graph::{Binary, Expr, Graph, Lookup, Node, Polynomial, Symbol, Unary};
 
@@ -60,9 +60,10 @@ pub struct Tape {
     pub(super) parameters: Vec<(Register, usize)>,
     pub(super) prologue: Vec<Instruction>,
     pub(super) body: Vec<Instruction>,
-    pub(super) polynomials: Vec<Polynomial>,
+    pub(super) polynomials: Vec<Arc<Polynomial>>,
     /// By their numbers in the graph, as far as the tape reads them.
     pub(super) tables: Vec<Arc<[f64]>>,
+    travels: OnceLock<Vec<Vec<f64>>>,
     results: Vec<Register>,
     /// The latest that a machine has made, from which the next one sets out.
     pub(super) plan: Mutex<Option<Arc<super::shortcut::Plan>>>,
@@ -96,7 +97,8 @@ impl Tape {
         for root in roots {
             compiler.usage[root.index()].reads += 1;
         }
-        compiler.tape.results = roots.iter().map(|&root| compiler.schedule(root)).collect();
+        let stack = &mut Vec::new();
+        compiler.tape.results = roots.iter().map(|&root| compiler.schedule(root, stack)).collect();
         compiler.tape
     }
 
@@ -108,6 +110,18 @@ impl Tape {
     /// Where each root is after a run.
     pub fn results(&self) -> &[Register] {
         &self.results
+    }
+
+    /// For each table, the sum of the sizes of its steps up to each entry.
+    pub(super) fn travels(&self) -> &[Vec<f64>] {
+        let travel = |table: &Arc<[f64]>| {
+            let sums = table.windows(2).scan(0.0, |sum, pair| {
+                *sum += (pair[1] - pair[0]).abs();
+                Some(*sum)
+            });
+            std::iter::once(0.0).chain(sums).collect()
+        };
+        self.travels.get_or_init(|| self.tables.iter().map(travel).collect())
     }
 }
 
@@ -153,8 +167,8 @@ impl Compiler<'_> {
         self.usage[expr.index()] = Usage { reads: u32::from(register.is_some()), varies, register };
     }
 
-    fn schedule(&mut self, root: Expr) -> Register {
-        let mut stack = vec![root];
+    fn schedule(&mut self, root: Expr, stack: &mut Vec<Expr>) -> Register {
+        stack.push(root);
         while let Some(&expr) = stack.last() {
             if self.usage[expr.index()].register.is_some() {
                 stack.pop();
@@ -184,7 +198,7 @@ impl Compiler<'_> {
         let mut operands = operands.map(|operand| operand.and_then(|e| self.usage[e.index()].register).unwrap_or(0));
         if let Node::Polynomial(number, ..) = node {
             let (polynomial, known) = (self.graph.coefficients(number), &mut self.tape.polynomials);
-            operands[2] = known.iter().position(|other| other == polynomial).unwrap_or_else(|| {
+            operands[2] = known.iter().position(|other| Arc::ptr_eq(other, polynomial)).unwrap_or_else(|| {
                 known.push(polynomial.clone());
                 known.len() - 1
             }) as u32;

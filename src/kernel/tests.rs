@@ -6,7 +6,7 @@ use fastrand::Rng;
 use nalgebra::{DMatrix, DVector};
 
 use super::{Cpu, Factors, LANES, Machine, Pack, Pattern, Tape, dispatch, flat_mut};
-use crate::graph::{Binary, Expr, Graph, Polynomial, Symbol, Unary};
+use crate::graph::{Binary, Expr, Graph, Lookup, Node, Polynomial, Symbol, Unary};
 
 /// A point gives a value to each. The last is a parameter, which is the same at all points of a run.
 const SYMBOLS: [Symbol; 4] = [Symbol::State(0), Symbol::State(1), Symbol::State(2), Symbol::Parameter(0)];
@@ -155,6 +155,49 @@ fn random_expressions_are_computed_exactly() {
         }
     }
     assert!(compared > 25_000, "only {compared} points were compared");
+}
+
+/// Every value within a box lies between its bounds, and at a single point those are the value.
+#[test]
+fn bounds_hold_the_values_of_random_expressions() {
+    let (mut compared, mut at_points) = (0, 0);
+    for seed in 0..600 {
+        let (mut graph, mut rng) = (Graph::default(), Rng::with_seed(seed));
+        let mut roots = random_roots(&mut graph, &mut rng, 1 + seed as usize % 12, false);
+        let table = graph.tabulate(&[0.5, 2.0, -1.0, 0.0, 3.0, 1.0]);
+        roots.push(graph.lookup(Lookup::Entry, table, roots[0]));
+        // Those of the water are monotonic, as their bounds assume, and these are not.
+        let parts = graph.needed(&roots);
+        if parts.iter().any(|&part| matches!(graph.node(part), Node::Polynomial(..))) {
+            continue;
+        }
+        let (tape, parameter) = (Arc::new(Tape::new(&graph, &roots, 3, place)), uniform(&mut rng, 2.0));
+        let widths = Pack(std::array::from_fn(|lane| (lane * lane) as f64 / 8.0));
+        let lows = [(); 3].map(|()| Pack(std::array::from_fn(|_| uniform(&mut rng, 3.0))));
+        for cpu in Cpu::all() {
+            let mut machine = Machine::for_intervals(&tape, cpu);
+            machine.set_parameters(&[parameter]);
+            for (slot, low) in lows.into_iter().enumerate() {
+                machine.slot_mut(slot).copy_from_slice(&[low, low.zip(widths, |low, width| low + width)]);
+            }
+            machine.run();
+            for lane in (0..LANES).cycle().take(5 * LANES) {
+                let [x, y, z] = lows.map(|low| low.0[lane] + widths.0[lane] * rng.f64());
+                let point = [x, y, z, parameter];
+                if plain(&graph, &parts, &point).iter().any(|value| value.is_nan() || value.abs() > 1e6) {
+                    continue;
+                }
+                for (value, &register) in plain(&graph, &roots, &point).into_iter().zip(tape.results()) {
+                    let ([low, high], slack) = (machine.packs::<2>(register).map(|end| end.0[lane]), 1e-7 * (1.0 + value.abs()));
+                    assert!(!(value < low - slack || value > high + slack), "seed {seed}: {value} beyond {low}..{high}");
+                    assert!(lane > 0 || high - low <= slack, "seed {seed}: {low}..{high} at a point");
+                    compared += usize::from(low <= high);
+                    at_points += usize::from(lane == 0);
+                }
+            }
+        }
+    }
+    assert!(compared > 50_000 && at_points > 5000, "{compared} and {at_points}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub const LONGEST_NAME: usize = 1000;
 pub const MOST_ELEMENTS: usize = 1_000_000;
 /// The dimensions of one array.
 pub const MOST_DIMENSIONS: usize = 16;
-/// Operations left after loops are unrolled and functions inlined. The graph's table would double just above this.
+/// Operations left after loops are unrolled and functions inlined.
 pub const MOST_OPERATIONS: usize = 1_800_000;
 /// The work of flattening, where evaluating one name or operator counts 1.
 pub const MOST_WORK: usize = 10_000_000;

@@ -1,5 +1,7 @@
 //! What a name in a study means: `k`, an array `A`, a row `A[1]`, or `cell.k` for the `k` of every `cell[i]`.
 
+use std::borrow::Cow;
+
 use super::{Model, Quantity, Role};
 use crate::base::{Error, Result};
 
@@ -34,9 +36,11 @@ impl Selector {
     }
 
     /// The ways to write a declaration: in full, and with no subscripts on the components that it lies in.
-    pub(super) fn spellings(declaration: &str) -> impl Iterator<Item = String> {
+    pub(super) fn spellings(declaration: &str) -> impl Iterator<Item = Cow<'_, str>> {
         let general = declaration.contains('[').then(|| without_subscripts(declaration).collect());
-        std::iter::once(bare(declaration).collect()).chain(general)
+        // Only a quoted name can hold a space.
+        let full = if declaration.contains('\'') { bare(declaration).collect() } else { declaration.into() };
+        std::iter::once(full).chain(general)
     }
 
     /// Whether it stands for all that `name` does, which is a scalar's name or another selector.

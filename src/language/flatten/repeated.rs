@@ -12,13 +12,14 @@ use crate::language::flat::Kind;
 use crate::language::syntax::Class;
 
 /// A call with less work than this is not worth its memory.
-const LEAST_WORK: usize = 1000;
+const LEAST_WORK: usize = 150;
 
 /// All that a call's results and assertions depend on.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key<'a> {
     function: (*const Class<'a>, ScopeId),
-    arguments: Vec<(&'a str, Expr, Kind)>,
+    /// A record's fields stand between two entries without a value.
+    arguments: Vec<(&'a str, Option<(Expr, Kind)>)>,
     /// The guard, the events, the phase, whether it lies in a `when`, and the instance that messages name.
     occasion: (Expr, bool, Phase, bool, InstanceId),
 }
@@ -59,7 +60,7 @@ impl<'a> Flattener<'a> {
         Ok(outputs)
     }
 
-    /// Only a plain function of scalars has one.
+    /// Only a plain function of scalars, and of records of scalars, has one.
     fn key_of(&self, function: &Closure<'a>, call: &Invocation<'a>, context: Context<'a>) -> Option<Key<'a>> {
         let (class, it) = (&self.classes[function.class], context.occasion);
         let is_local = matches!(self.instances[self.scopes[class.parent].instance].purpose, Purpose::Call(_));
@@ -71,15 +72,25 @@ impl<'a> Flattener<'a> {
             .iter()
             .map(|value| ("", value))
             .chain(call.named.iter().map(|(name, value)| (*name, value)));
-        let arguments =
-            values.map(
-                |(name, (value, _))| {
-                    if let Object::Scalar(expr, kind) = *value { Some((name, expr, kind)) } else { None }
-                },
-            );
+        let scalar = |name, value: &Object| {
+            if let Object::Scalar(expr, kind) = *value { Some((name, Some((expr, kind)))) } else { None }
+        };
+        let mut arguments = Vec::with_capacity(call.positional.len() + call.named.len());
+        for (name, (value, _)) in values {
+            match value {
+                Object::Record(fields) if fields.operators.is_none() => {
+                    arguments.push((name, None));
+                    fields
+                        .iter()
+                        .try_for_each(|(field, value)| scalar(*field, value).map(|own| arguments.push(own)))?;
+                    arguments.push(("", None));
+                }
+                _ => arguments.push(scalar(name, value)?),
+            }
+        }
         Some(Key {
             function: (class.text, class.parent),
-            arguments: arguments.collect::<Option<_>>()?,
+            arguments,
             occasion: (it.guard, it.events, it.phase, self.lowering.in_when, it.owner),
         })
     }

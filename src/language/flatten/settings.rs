@@ -56,7 +56,7 @@ impl Table {
         if self.entries.is_empty() {
             return Vec::new();
         }
-        let entries = Selector::spellings(name).filter_map(|spelling| self.entries.get(&spelling));
+        let entries = Selector::spellings(name).filter_map(|spelling| self.entries.get(&*spelling));
         let mut found: Vec<Entry> = entries.flatten().cloned().collect();
         found.sort_by_key(|entry| entry.position);
         found

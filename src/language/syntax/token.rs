@@ -78,11 +78,15 @@ impl<'a> Lexer<'a> {
 
     fn skip_blanks(&mut self) -> Result<(), Fault<'a>> {
         loop {
-            self.rest = self.rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+            self.rest = self.rest.trim_ascii_start();
             let length = match self.rest.as_bytes() {
                 [b'/', b'/', ..] => self.run(2, |byte| byte != b'\n' && byte != b'\r'),
                 [b'/', b'*', ..] => self.rest[2..].find("*/").ok_or_else(|| self.unclosed(2, "comment"))? + 4,
-                _ => return Ok(()),
+                [b'!'..=b'~', ..] => return Ok(()),
+                _ => match self.rest.chars().next() {
+                    Some(letter) if letter.is_whitespace() || letter == '\u{feff}' => letter.len_utf8(),
+                    _ => return Ok(()),
+                },
             };
             self.rest = &self.rest[length..];
         }
@@ -110,11 +114,12 @@ impl<'a> Lexer<'a> {
     fn quoted(&self, quote: u8) -> Option<usize> {
         let mut end = 1;
         loop {
-            match *self.rest.as_bytes().get(end)? {
-                byte if byte == quote => return Some(end + 1),
-                b'\n' if quote == b'\'' => return None,
+            // A name ends with its line.
+            let stop = if quote == b'\'' { b'\n' } else { quote };
+            end += memchr::memchr3(quote, b'\\', stop, self.rest.as_bytes().get(end..)?)?;
+            match self.rest.as_bytes()[end] {
                 b'\\' => end += 2,
-                _ => end += 1,
+                byte => return (byte == quote).then_some(end + 1),
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::base::notice::{Notice, RunNotice};
 use crate::base::number;
 use crate::base::words::list;
 use crate::base::{Error, Result};
-use crate::graph::{Binary, Expr, Graph, Symbol};
+use crate::graph::{Binary, ByExpr, Expr, Graph, Symbol};
 use crate::integrate::Own;
 use crate::language::{Among, Assertion, Model, Role, Variable};
 use crate::problem::units::Units;
@@ -79,18 +79,18 @@ pub(super) fn running(model: &Model) -> Option<Expr> {
     model.variable(RUNNING).map(|place| model.variables[place].value)
 }
 
-fn needs_no_unknown(graph: &Graph, expr: Expr, estimated: impl Fn(usize) -> bool) -> bool {
-    graph.symbols(&[expr]).into_iter().all(|symbol| match symbol {
-        Symbol::Time | Symbol::Input(_) => true,
-        Symbol::Parameter(j) => !estimated(j as usize),
-        _ => false,
+fn needing_unknowns(graph: &Graph, roots: &[Expr], estimated: impl Fn(usize) -> bool) -> ByExpr<bool> {
+    graph.reading(roots, |symbol| match symbol {
+        Symbol::Time | Symbol::Input(_) => false,
+        Symbol::Parameter(j) => estimated(j as usize),
+        _ => true,
     })
 }
 
 /// Whether `expr` follows from the data alone.
 pub(super) fn is_given(problem: &Problem, expr: Expr) -> bool {
     let estimated = |j| problem.unknowns.iter().any(|unknown| unknown.target == Target::Parameter(j));
-    needs_no_unknown(&problem.model.graph, expr, estimated)
+    !needing_unknowns(&problem.model.graph, &[expr], estimated)[expr]
 }
 
 /// What can be checked on the data alone.
@@ -105,7 +105,9 @@ impl Gate {
         let mut estimated = vec![false; model.parameters.len()];
         let own = runs.iter().flat_map(|run| model.select_all(Among::Parameters, &run.estimate).unwrap_or_default());
         own.chain(shared.iter().copied()).for_each(|j| estimated[j] = true);
-        let given = |expr| needs_no_unknown(&model.graph, expr, |j| estimated[j]);
+        let parts = model.assertions.iter().flat_map(|own| own.shown.iter().map(|shown| shown.1).chain([own.holds]));
+        let unknown = needing_unknowns(&model.graph, &Vec::from_iter(parts.chain(running(model))), |j| estimated[j]);
+        let given = |expr| !unknown[expr];
         let on_data = |a: &Assertion| given(a.holds) && a.shown.iter().all(|shown| given(shown.1));
         let fatal = (0..model.assertions.len()).filter(|&a| model.assertions[a].fatal && on_data(&model.assertions[a]));
         Self { running: running(model).filter(|&expr| given(expr)), fatal: fatal.collect() }
