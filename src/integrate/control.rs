@@ -63,6 +63,8 @@ pub struct StepControl {
     pub failures: u32,
     /// How often it has been taken again to end at a switch.
     retakes: u32,
+    /// The steps behind a rejected one that were too long as well: each one's start and end, and the length for that time.
+    foreseen: Vec<[f64; 3]>,
     /// What the first step's error said that its length should have been, if that is shorter than its row.
     pub opening: Option<f64>,
 }
@@ -79,6 +81,7 @@ impl StepControl {
             tries: 0,
             failures: 0,
             retakes: 0,
+            foreseen: Vec::new(),
             opening: None,
         }
     }
@@ -120,8 +123,10 @@ impl StepControl {
         let stop = self.event_time.map_or(tick, |time| time.min(tick)).min(knot);
         let stop = point.schedule.next_corner((system, run), &point.histories, start, stop);
         let limit = followed.map_or(stop, |end| end.min(stop));
-        let whole = limit - start <= STRETCH * self.length;
-        let end = if whole { limit } else { start + (limit - start) / ((limit - start) / self.length).ceil() };
+        let foreseen = self.foreseen.iter().rfind(|[from, to, _]| (*from..*to).contains(&start));
+        let length = foreseen.map_or(self.length, |own| own[2].min(self.length));
+        let whole = limit - start <= STRETCH * length;
+        let end = if whole { limit } else { start + (limit - start) / ((limit - start) / length).ceil() };
         if whole && self.following {
             self.length = f64::INFINITY;
         } else if end - start > 0.5 * self.length {
@@ -148,6 +153,7 @@ impl StepControl {
     pub fn accept(&mut self, steps: &[Step], errors: &[f64], ahead: usize, order: usize) {
         (self.tries, self.failures, self.retakes) = (0, 0, 0);
         self.event_time = self.event_time.filter(|&time| steps.last().is_some_and(|step| step.end < time));
+        self.foreseen.retain(|own| own[1] > steps[steps.len() - 1].end);
         let allowed = |k: usize| steps[k].length() * growth(errors[k], order);
         if steps[0].start == 0.0 && steps[0].length() > 0.0 && !steps[0].reads && !steps[0].located {
             self.opening = Some(allowed(0));
@@ -181,6 +187,14 @@ impl StepControl {
     pub fn reject(&mut self, step: &Step, error: f64, order: usize) {
         let order = order.div_ceil(1 + self.failures as usize);
         self.shorten(step, growth(error, order).clamp(SHRINKAGE.0, SHRINKAGE.1));
+    }
+
+    /// Learns from the `steps` behind a rejected one. Else each that is too long would cost a window of its own.
+    pub fn foresee(&mut self, steps: &[Step], errors: &[f64], order: usize) {
+        for (step, &error) in steps.iter().zip(errors).filter(|(_, error)| **error > 1.0) {
+            let share = growth(error, order).clamp(SHRINKAGE.0, SHRINKAGE.1);
+            self.foreseen.push([step.start, step.end, share * step.length()]);
+        }
     }
 
     /// Plans `step` anew, to end at the `time` of a switch. One that recedes with each try is an error of the step's

@@ -139,6 +139,10 @@ impl<'s> Readout<'s> {
         let results = &mut self.results[..count * width];
         dispatch!(self.system.cpu, |v| {
             results.fill(Pack::ZERO);
+            for &(expression, lane, register) in &self.direct {
+                let sums = flat_mut(&mut results[expression * packs..])[lane..].chunks_mut(width * LANES);
+                sums.zip(flat(machine.register(register))).for_each(|(sum, slope)| sum[0] += slope);
+            }
             let by_unknown =
                 observer.by_unknown.iter().zip(&self.places).map(|(e, &place)| (e, place, &self.slopes, stride));
             let by_delayed =
@@ -150,12 +154,6 @@ impl<'s> Readout<'s> {
                         let sum = &mut results[row * width + entry.row * packs + pack];
                         *sum = v.mul_add(Pack::splat(factor), slopes[row * stride + place * packs + pack], *sum);
                     }
-                }
-            }
-            for &(expression, lane, register) in &self.direct {
-                for (row, &slope) in flat(machine.register(register))[..count].iter().enumerate() {
-                    let sum = &mut results[row * width + expression * packs + lane / LANES];
-                    *sum = v.mul_add(Pack::splat(slope), Pack::UNIT[lane % LANES], *sum);
                 }
             }
             for (expression, &register) in observer.values.iter().enumerate() {

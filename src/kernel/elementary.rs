@@ -172,7 +172,10 @@ pub fn pow<S: Simd>(v: Vector<S>, base: Pack, exponent: Pack) -> Pack {
     }
     mend(result, &move |lane| {
         let ordinary = ln_is_ordinary(base.0[lane]) && exp_is_ordinary(logarithm.0[lane]);
-        (!ordinary).then(|| base.0[lane].powf(exponent.0[lane]))
+        // A branch that is not taken often has such a power, and the system is slow to refuse it.
+        let (base, exponent) = (base.0[lane], exponent.0[lane]);
+        let is_complex = ln_is_ordinary(-base) && exponent != exponent as i64 as f64 && exponent.abs() < ROUNDER;
+        (!ordinary).then(|| if is_complex { f64::NAN } else { base.powf(exponent) })
     })
 }
 

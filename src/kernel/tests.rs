@@ -188,8 +188,12 @@ fn bounds_hold_the_values_of_random_expressions() {
                     continue;
                 }
                 for (value, &register) in plain(&graph, &roots, &point).into_iter().zip(tape.results()) {
-                    let ([low, high], slack) = (machine.packs::<2>(register).map(|end| end.0[lane]), 1e-7 * (1.0 + value.abs()));
-                    assert!(!(value < low - slack || value > high + slack), "seed {seed}: {value} beyond {low}..{high}");
+                    let ([low, high], slack) =
+                        (machine.packs::<2>(register).map(|end| end.0[lane]), 1e-7 * (1.0 + value.abs()));
+                    assert!(
+                        !(value < low - slack || value > high + slack),
+                        "seed {seed}: {value} beyond {low}..{high}"
+                    );
                     assert!(lane > 0 || high - low <= slack, "seed {seed}: {low}..{high} at a point");
                     compared += usize::from(low <= high);
                     at_points += usize::from(lane == 0);

@@ -13,8 +13,6 @@ const CLOSED: f64 = 1e-5;
 const NEARLY_CLOSED: f64 = 1e-3;
 /// With wider gaps the misfit is not the model's.
 const OPEN: f64 = 1e-2;
-/// With gaps below this the segments keep their steps.
-const FOLLOWING_GAP: f64 = 0.1;
 /// Any step is accepted that narrows the widest gap to this share.
 const NARROWED: f64 = 0.3;
 /// The share of the full step is divided by the first after a failure, down to the second, and multiplied by the third
@@ -83,9 +81,12 @@ pub fn descend(
         } else if passes.next().is_none() || workspace.effort > goal.effort {
             break Stop::OutOfPasses;
         }
-        let warm = if gap(&here) < FOLLOWING_GAP { Warm::Steps } else { Warm::Values };
-        let request =
-            Request { warm, budget: Some(budget(&here.point)), series: goal.series, ..Request::at(here.level) };
+        let request = Request {
+            warm: Warm::Steps,
+            budget: Some(budget(&here.point)),
+            series: goal.series,
+            ..Request::at(here.level)
+        };
         let outcome = evaluator.evaluate(workspace, next.taken(&here.point, share), request);
         // Within a standard error of the minimum the step's length is no more than noise.
         let enough = ((1.0 - MONOTONICITY * share) * next.effect).max(1.0);

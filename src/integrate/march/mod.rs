@@ -303,6 +303,9 @@ impl March<'_, '_, '_> {
             }
             _ => self.predictor.remember(self.window, kept..converged),
         }
+        if let Next::Reject(_) = next {
+            self.control.foresee(&self.window.steps[kept + 1..converged], &errors[kept + 1..], self.window.stages + 1);
+        }
         self.window.steps.truncate(sound);
         self.keep(kept, &errors, next)?;
         self.act(next, kept)

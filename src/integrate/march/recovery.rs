@@ -38,6 +38,8 @@ impl March<'_, '_, '_> {
     pub(super) fn recover(&mut self, singular: bool) -> Result<(), Cause> {
         let (step, layout) = (self.window.steps[0], self.system.layout);
         let not_finite = self.window.not_finite();
+        // A condition or a clamp may guard a root that its frozen mode runs past. That is likelier than a bad guess.
+        let is_frozen = not_finite.is_some() && layout.switches > 0 && !self.is_live();
         let guessed = self.predictor.distrust(self.window, self.run) || step.age > self.control.tries;
         self.window.steps.clear();
         self.point.histories.iter_mut().for_each(|history| history.rewind(0));
@@ -45,7 +47,7 @@ impl March<'_, '_, '_> {
         if layout.unknowns > layout.states {
             self.window.forget_pivots();
         }
-        if (singular || guessed) && self.control.failures == 0 {
+        if !is_frozen && (singular || guessed) && self.control.failures == 0 {
             self.control.failures = 1;
             return Ok(());
         }
@@ -59,8 +61,7 @@ impl March<'_, '_, '_> {
             if count > CREEPING.0 {
                 return Err(self.outside_domain(unknown));
             }
-            if layout.switches > 0 && !self.is_live() {
-                // A condition or a clamp may guard a root that its frozen mode runs past.
+            if is_frozen {
                 self.point.set_live(true);
                 self.window.set_modes(&self.point.slots);
                 return Ok(());
