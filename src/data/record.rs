@@ -187,4 +187,5 @@ impl Record {
 fn keep<T>(rows: &mut Vec<T>, start: usize, end: usize) {
     rows.truncate(end);
     rows.drain(..start.min(rows.len()));
+    rows.shrink_to_fit();
 }

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Binary, ByExpr, Expr, Graph, Node, Symbol, Unary};
 
@@ -20,13 +20,15 @@ struct Edge {
 #[derive(Default)]
 struct Vertex {
     operands: FxHashMap<usize, Edge>,
-    users: FxHashSet<usize>,
+    /// All that have used it, and how many of them have not been eliminated.
+    users: Vec<usize>,
+    in_use: usize,
     column: Option<usize>,
 }
 
 impl Vertex {
     fn cost(&self) -> usize {
-        self.operands.len() * self.users.len()
+        self.operands.len() * self.in_use
     }
 }
 
@@ -110,7 +112,7 @@ impl Graph {
             }
             let Vertex { operands, users, .. } = std::mem::take(&mut vertices[v]);
             for from in operands.keys() {
-                vertices[*from].users.remove(&v);
+                vertices[*from].in_use -= 1;
             }
             for &user in &users {
                 let Some(outer) = vertices[user].operands.remove(&v) else { continue };
@@ -128,8 +130,12 @@ impl Graph {
         if edge.slope == Expr::ZERO {
             return;
         }
-        vertices[from].users.insert(to);
-        let sum = vertices[to].operands.entry(from).or_insert(Edge { slope: Expr::ZERO, gated: false });
+        let (earlier, later) = vertices.split_at_mut(to);
+        let sum = later[0].operands.entry(from).or_insert_with(|| {
+            earlier[from].users.push(to);
+            earlier[from].in_use += 1;
+            Edge { slope: Expr::ZERO, gated: false }
+        });
         *sum = Edge { slope: self.add(sum.slope, edge.slope), gated: sum.gated || edge.gated };
     }
 

@@ -204,9 +204,9 @@ impl Earlier {
     /// For each entry, the record that it is or that it is named after, and whether it is that very record. Where
     /// several fit, as when one file served several experiments, the entries take them in turn.
     pub fn matches<'a>(&self, entries: impl Iterator<Item = &'a Data>) -> Vec<Option<(&Experiment, bool)>> {
-        let mut uses = vec![0; self.experiments.len()];
-        let find = |entry: &Data| {
-            let (digest, path) = (entry.digest(), entry.source.name());
+        let (mut uses, entries) = (vec![0; self.experiments.len()], Vec::from_iter(entries));
+        let find = |(entry, digest): (&&Data, Option<String>)| {
+            let path = entry.source.name();
             let is_same = |one: &Experiment| one.digest.is_some() && one.digest == digest;
             let rank = |one: &Experiment| {
                 (is_same(one), Path::new(&one.data) == path, Path::new(&one.data).file_name() == path.file_name())
@@ -221,7 +221,7 @@ impl Earlier {
             uses[e] += 1;
             Some((&self.experiments[e], best.0 || self.experiments[e].digest.is_none()))
         };
-        entries.map(find).collect()
+        entries.iter().zip(super::fingerprint::of_each(&entries)).map(find).collect()
     }
 }
 

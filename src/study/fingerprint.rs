@@ -49,7 +49,7 @@ impl Digest {
 impl Data {
     /// Of its contents, which tells the same record under another name, and another under the same name. `None` if a
     /// file cannot be read, or can be read only once.
-    pub(crate) fn digest(&self) -> Option<String> {
+    fn digest(&self) -> Option<String> {
         let mut digest = Digest::default();
         for part in self.parts() {
             match &part.source {
@@ -63,6 +63,11 @@ impl Data {
         }
         Some(format!("{:032x}", digest.0.digest128()))
     }
+}
+
+/// [`Data::digest`] of each entry. A file that serves several in a row is read once.
+pub(super) fn of_each(entries: &[&Data]) -> Vec<Option<String>> {
+    entries.chunk_by(|a, b| a.has_file_of(b)).flat_map(|alike| vec![alike[0].digest(); alike.len()]).collect()
 }
 
 /// Of the files that a model's tables were read from, as they are now.

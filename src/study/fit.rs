@@ -69,7 +69,10 @@ impl Study {
                 .hint("name a file after the model, or as `data` in the study"));
         }
         let runs = setup.runs(progress)?;
-        let digests = keys.data.iter().map(|entry| entry.digest().unwrap_or_default()).collect();
+        let digests = super::fingerprint::of_each(&Vec::from_iter(&keys.data))
+            .into_iter()
+            .map(Option::unwrap_or_default)
+            .collect();
         let unseen = setup.validation_run(progress)?;
         let locate = |error| keys.locate(error);
         let mut binding =

@@ -46,9 +46,14 @@ impl Setup {
 
     /// The first record settles which flows are volumes.
     pub(super) fn load_all(&mut self, purpose: Purpose, progress: &Progress) -> Result<Vec<Loaded>> {
-        let mut all = Vec::new();
+        let (mut all, mut shared) = (Vec::new(), None);
         for e in 0..self.study.keys.data.len() {
-            all.push(self.load(&self.study.keys.data[e], purpose, progress)?);
+            let (keys, entry) = (&self.study.keys, &self.study.keys.data[e]);
+            let record =
+                shared.take().map_or_else(|| self.read(entry, progress), Ok).map_err(|error| keys.locate(error))?;
+            // A record that is cut into many experiments is read once.
+            shared = keys.data.get(e + 1).filter(|next| next.is_read_as(entry, keys)).map(|_| record.clone());
+            all.push(self.load(entry, record, purpose)?);
             self.take_volumes(&all[e].run.record);
         }
         Ok(all)
@@ -63,13 +68,13 @@ impl Setup {
     }
 
     pub(crate) fn validation_run(&self, progress: &Progress) -> Result<Option<Run>> {
-        let entry = self.study.keys.validate.as_ref();
-        entry.map(|entry| Ok(self.load(entry, Purpose::Validation, progress)?.run)).transpose()
+        let Some(entry) = &self.study.keys.validate else { return Ok(None) };
+        let record = self.read(entry, progress).map_err(|error| self.study.keys.locate(error))?;
+        Ok(Some(self.load(entry, record, Purpose::Validation)?.run))
     }
 
-    fn load(&self, entry: &Data, purpose: Purpose, progress: &Progress) -> Result<Loaded> {
+    fn load(&self, entry: &Data, mut record: Record, purpose: Purpose) -> Result<Loaded> {
         let (keys, own) = (&self.study.keys, &entry.own);
-        let mut record = self.read(entry, progress).map_err(|error| keys.locate(error))?;
         self.apply_mask(own, &mut record)?;
         let scopes = || std::iter::once(own).chain((purpose != Purpose::Validation).then_some(&keys.shared));
         let time = |pick: fn(&Scope) -> &Option<Named<Moment>>| {

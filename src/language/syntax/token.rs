@@ -49,6 +49,7 @@ impl<'a> Lexer<'a> {
         Self { rest: text }
     }
 
+    #[inline]
     pub fn token(&mut self) -> Result<Token<'a>, Fault<'a>> {
         self.skip_blanks()?;
         let (kind, length) = match self.rest.as_bytes() {
@@ -64,7 +65,8 @@ impl<'a> Lexer<'a> {
             [b'.', b'+' | b'-' | b'*' | b'/' | b'^', ..] | [b'<' | b'>' | b'=' | b':', b'=', ..] | [b'<', b'>', ..] => {
                 (Kind::Sign, 2)
             }
-            [sign, ..] if b"()[]{},;:.=<>+-*/^".contains(sign) => (Kind::Sign, 1),
+            [b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b':' | b'.', ..] => (Kind::Sign, 1),
+            [b'=' | b'<' | b'>' | b'+' | b'-' | b'*' | b'/' | b'^', ..] => (Kind::Sign, 1),
             _ => return Err(self.stranger(self.rest.ceil_char_boundary(1))),
         };
         if kind == Kind::Name && length > LONGEST_NAME {
@@ -76,6 +78,7 @@ impl<'a> Lexer<'a> {
         Ok(Token { kind, text })
     }
 
+    #[inline]
     fn skip_blanks(&mut self) -> Result<(), Fault<'a>> {
         loop {
             self.rest = self.rest.trim_ascii_start();
@@ -124,6 +127,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[cold]
     fn unclosed(&self, length: usize, what: &str) -> Fault<'a> {
         Fault { span: &self.rest[..length], message: format!("this {what} is never closed"), hint: None }
     }
@@ -133,6 +137,7 @@ impl<'a> Lexer<'a> {
         Fault { hint, ..self.unclosed(1, "quoted name") }
     }
 
+    #[cold]
     fn stranger(&self, length: usize) -> Fault<'a> {
         let span = &self.rest[..length];
         let hint = match span {

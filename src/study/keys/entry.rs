@@ -136,4 +136,16 @@ impl Data {
         }
         Ok(keys)
     }
+
+    /// Whether both are one and the same file.
+    pub(crate) fn has_file_of(&self, other: &Self) -> bool {
+        matches!((&self.source, &other.source), (DataSource::File(own), DataSource::File(other)) if own.value == other.value)
+    }
+
+    /// Whether reading them gives the same record. What an experiment sets needs no column.
+    pub(crate) fn is_read_as(&self, other: &Self, outer: &Keys) -> bool {
+        let [own_keys, other_keys] = [self, other].map(|entry| entry.reading(outer).ok().map(|keys| keys.reading));
+        let [own_set, other_set] = [self, other].map(|entry| entry.own.set.iter().map(|named| &named.name));
+        self.has_file_of(other) && own_keys.is_some() && own_keys == other_keys && own_set.eq(other_set)
+    }
 }

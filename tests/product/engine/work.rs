@@ -97,3 +97,11 @@ fn of_a_switch_that_recedes() {
         equation der(y) = (burnt + drawn)*y/3; der(store) = (supply - burnt - drawn)*y;";
     assert_work_on(body, &even(6.0, 12), &[("k", 0.5), ("cap", 2.0)], (29, 729));
 }
+
+/// With so little noise the fit climbs to levels for which nearly every step of the level before is too long.
+#[test]
+fn of_steps_that_a_finer_level_must_split() {
+    let body = "parameter Real a = 8, b = 1.5; Real x(start = 0, fixed = true); output Real y = 300*x;
+        equation der(x) = b*u - a*x*(1 + x^2);";
+    assert_work_on(body, &even(400.0, 400), &[("a", 6.0), ("b", 1.0)], (12, 2513));
+}

@@ -41,3 +41,30 @@ fn an_entry_says_how_its_own_file_is_read() {
     assert_eq!(fit["measurements"], 16);
     assert_near(&fit["parameters"]["k"]["value"], 0.8, 1e-3);
 }
+
+/// A pipe can be read only once, so it shows that the file is.
+#[test]
+#[cfg(unix)]
+fn a_file_that_is_cut_into_experiments_is_read_once() {
+    let data = "time,u,y,other\n0,1,0,0\n1,1,0.4,0.8\n2,1,0.6,0.9\n3,0,0,0\n4,1,0.3,0.6\n5,1,0.5,1\n";
+    let study = |files: [&str; 2], keys: &str| {
+        let entries = format!("{{ file = '{}', to = 2 }}, {{ file = '{}', from = 3{keys} }}", files[0], files[1]);
+        format!("model = 'm.mo'\nestimate = ['tau']\ndata = [{entries}]")
+    };
+    let folder = Folder::with(&[("m.mo", LAG), ("a.csv", data), ("b.csv", data)]);
+    let tau = |files, keys| {
+        folder.write("s.toml", study(files, keys));
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        std::io::Write::write_all(&mut writer, data.as_bytes()).unwrap();
+        drop(writer);
+        let output = folder.command().args(["fit", "s.toml", "--json"]).stdin(reader).output().unwrap();
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["parameters"]["tau"]["value"]
+            .as_f64()
+            .unwrap()
+    };
+    assert_eq!(tau(["/dev/stdin"; 2], ""), tau(["a.csv", "b.csv"], ""));
+    // An entry that is read in another way gets a record of its own.
+    let other = ", columns = { y = 'other' }";
+    assert_eq!(tau(["a.csv"; 2], other), tau(["a.csv", "b.csv"], other));
+    assert_ne!(tau(["a.csv"; 2], other), tau(["a.csv"; 2], ""));
+}
