@@ -29,15 +29,12 @@ fn interpret<S: Simd>(v: Vector<S>, cpu: Cpu, code: &[Instruction], tape: &Tape,
             Operation::Sub => sum(a, negated(b)),
             Operation::Neg => negated(a),
             Operation::Mul | Operation::MulAdd | Operation::MulSub | Operation::NegMulAdd => {
-                let product = match first == second {
-                    true => paired(Binary::Mul, magnitude(a), magnitude(a)),
-                    false => corners(Binary::Mul, a, b),
-                };
+                let (a, b) = if first == second { (magnitude(a), magnitude(a)) } else { (a, b) };
                 match operation {
-                    Operation::MulAdd => sum(product, registers[c]),
-                    Operation::MulSub => sum(product, negated(registers[c])),
-                    Operation::NegMulAdd => sum(negated(product), registers[c]),
-                    _ => product,
+                    Operation::MulAdd => fused(v, a, b, registers[c]),
+                    Operation::MulSub => fused(v, a, b, negated(registers[c])),
+                    Operation::NegMulAdd => fused(v, negated(a), b, registers[c]),
+                    _ => corners(Binary::Mul, a, b),
                 }
             }
             Operation::MulOrZero => corners(Binary::MulOrZero, a, b),
@@ -82,6 +79,17 @@ fn paired(op: Binary, a: Interval, b: Interval) -> Interval {
 #[inline(always)]
 fn corners(op: Binary, a: Interval, b: Interval) -> Interval {
     hull(ordered(paired(op, a, b)), ordered(paired(op, a, [b[1], b[0]])))
+}
+
+/// a·b + c, rounded as the ordinary interpreter rounds it. Were the two to differ at a point, a condition that rests on its
+/// threshold would seem to switch without end.
+#[inline(always)]
+fn fused<S: Simd>(v: Vector<S>, a: Interval, b: Interval, c: Interval) -> Interval {
+    let mut bounds = [v.mul_add(a[0], b[0], c[0]), v.mul_add(a[0], b[0], c[1])];
+    for (a, b) in [(a[0], b[1]), (a[1], b[0]), (a[1], b[1])] {
+        bounds = hull(bounds, [v.mul_add(a, b, c[0]), v.mul_add(a, b, c[1])]);
+    }
+    bounds
 }
 
 #[inline(always)]
@@ -176,10 +184,11 @@ fn function(cpu: Cpu, operation: Operation, &a: &Interval, &b: &Interval) -> Int
         Operation::Unary(Unary::Tan) => widened(passes(a, FRAC_PI_2, PI), POLE, at(a, b)),
         Operation::Pow if spans_zero(a) == Pack::ZERO => over(a),
         Operation::Pow => {
-            // Only a whole power has a value below 0, and an even one turns there.
+            // Only a whole power has a value below 0. An even one turns there, and a negative one has a pole.
             let (ends, from_zero) = (over(a), over([Pack::ZERO, a[1]]));
             let whole = apply(Binary::Equal, ends[0], ends[0]);
-            chosen(spans_zero(a), chosen(whole, hull(ends, from_zero), from_zero), ends)
+            let across = widened(apply(Binary::Less, b[0], Pack::ZERO), POLE, hull(ends, from_zero));
+            chosen(spans_zero(a), chosen(whole, across, from_zero), ends)
         }
         Operation::Binary(Binary::Atan2) => {
             let behind = apply(Binary::LessEq, b[0], Pack::ZERO);

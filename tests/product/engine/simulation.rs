@@ -108,6 +108,24 @@ fn a_pulse_in_one_row_of_an_input_counts_as_it_is_held() {
 }
 
 #[test]
+fn a_condition_that_rests_on_its_threshold_does_not_chatter() {
+    // 0.1·10 rounds to 1, but 0.1·10 − 1 is above 0 where the two operations are fused. Either side is right.
+    let columns = [("time", &[0.0, 1.0, 2.0][..]), ("u", &[10.0, 10.0, 20.0])];
+    for rate in ["if 0.1*u > 1 then 1 else 0", "if 0.3*u < 3 then 0 else 1", "sign(0.1*u - 1)"] {
+        let run = setup(&format!("input Real u; output Real y(start = 0); equation der(y) = {rate};"), &columns);
+        let y = column(&run.text("simulate m.mo d.csv"), "y");
+        assert_near(&(y[2] - y[1]), 1.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_pulse_below_the_pole_of_an_odd_power_is_not_stepped_over() {
+    let body = "output Real y(start = 0); equation der(y) = if (time - 1.3)^(-17) < -1e34 then 1 else 0;";
+    let run = setup(body, &[("time", &even(3.0, 3))]);
+    assert_near(&column(&run.text("simulate m.mo d.csv"), "y")[3], 0.01, 1e-6);
+}
+
+#[test]
 fn a_steady_start_stays_where_it_is() {
     let body = "output Real y(start = 1); initial equation der(y) = 0; equation der(y) = 3 - sqrt(y);";
     assert_solution(body, 10.0, |_| 9.0);
