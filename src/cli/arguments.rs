@@ -92,7 +92,7 @@ Example:
     },
 }
 
-/// What every command that takes a study is given.
+// What every command that takes a study is given. A doc comment here would replace each command's own in its help.
 #[derive(Args)]
 pub struct Task {
     /// A study (.toml), a model (.mo), or the name of a built-in model

@@ -300,8 +300,10 @@ fn a_closed_pipe_is_quiet() {
 #[test]
 fn every_command_has_help_with_an_example() {
     let folder = folder();
+    let overview = folder.text("--help");
     for command in ["fit", "simulate", "check", "track", "diagnose", "fleet", "example", "completions"] {
         let help = folder.text(&format!("{command} --help"));
+        assert!(overview.contains(help.lines().next().unwrap()), "{help}");
         assert!(help.split("\nExample").nth(1).unwrap().contains(&format!("greyfit {command}")), "{help}");
     }
     assert_eq!(folder.text("--version"), format!("greyfit {}\n", env!("CARGO_PKG_VERSION")));
