@@ -155,12 +155,12 @@ impl Graph {
         Some(match (self.value(a), self.node(a), self.node(b)) {
             (Some(0.0), ..) => Expr::ZERO,
             (Some(1.0), ..) => b,
+            (Some(c), _, Node::Polynomial(p, x, y)) => self.polynomial(self.coefficients(p).scaled(c), x, y),
             (Some(-1.0), ..) => self.neg(b),
             (Some(c), _, Node::Unary(Unary::Neg, b)) => {
                 let c = self.constant(-c);
                 self.mul(c, b)
             }
-            (Some(c), _, Node::Polynomial(p, x, y)) => self.polynomial(self.coefficients(p).scaled(c), x, y),
             (Some(c), _, Node::Binary(Binary::Mul, d, rest)) => {
                 let merged = Some(c * self.value(d)?).filter(|merged| merged.is_normal())?;
                 let merged = self.constant(merged);

@@ -117,13 +117,23 @@ impl Graph {
             for &user in &users {
                 let Some(outer) = vertices[user].operands.remove(&v) else { continue };
                 for (&from, inner) in &operands {
-                    let gated = outer.gated || inner.gated;
-                    let slope =
-                        self.binary(if gated { Binary::MulOrZero } else { Binary::Mul }, outer.slope, inner.slope);
-                    self.connect(vertices, from, user, Edge { slope, gated });
+                    let edge = self.chain(outer, *inner);
+                    self.connect(vertices, from, user, edge);
                 }
             }
         }
+    }
+
+    /// The product of two slopes. Its sign is kept outermost, where the next sum takes it in for nothing.
+    fn chain(&mut self, outer: Edge, inner: Edge) -> Edge {
+        let [(a, first), (b, second)] = [outer.slope, inner.slope].map(|slope| match self.node(slope) {
+            Node::Unary(Unary::Neg, size) => (size, true),
+            _ if self.value(slope) == Some(-1.0) => (Expr::ONE, true),
+            _ => (slope, false),
+        });
+        let gated = outer.gated || inner.gated;
+        let product = self.binary(if gated { Binary::MulOrZero } else { Binary::Mul }, a, b);
+        Edge { slope: if first == second { product } else { self.neg(product) }, gated }
     }
 
     fn connect(&mut self, vertices: &mut [Vertex], from: usize, to: usize, edge: Edge) {

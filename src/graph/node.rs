@@ -49,7 +49,7 @@ pub enum Flag {
 }
 
 /// A way to read a list of numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lookup {
     /// How many of the numbers, which ascend, are at most the operand.
     Interval,
@@ -70,7 +70,7 @@ impl Lookup {
 }
 
 /// Truth values are 1 and 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Unary {
     Neg,
     Abs,
@@ -112,7 +112,7 @@ impl Unary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Binary {
     Add,
     Sub,

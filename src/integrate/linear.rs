@@ -64,7 +64,7 @@ impl<'s> LinearSolution<'s> {
         window.begin(run);
         readout.begin(run.parameters, run.columns, 0, true);
         let (mut start, mut slopes) = (point.values().to_vec(), point.sensitivities.unknowns.clone());
-        readout.push(run.drive, |unknown| start[unknown], &slopes, sink);
+        readout.push((run.drive, 1), |unknown| &start[unknown..], &slopes, sink);
         let width = window.values.len();
         self.changes.resize(self.values.len() * packs, Pack::ZERO);
         // Conditions follow the given trajectory, so each step of a model with switches has modes of its own.
@@ -97,7 +97,7 @@ impl<'s> LinearSolution<'s> {
                     changes.zip(&window.solution).for_each(|(change, &solved)| *change = solved);
                 }
                 if window.steps[lane].reads {
-                    readout.push(run.drive, |unknown| window.end_value(unknown, lane), window.end_slopes(lane), sink);
+                    window.read(lane..lane + 1, readout, run.drive, sink);
                 }
             }
             slopes.copy_from_slice(window.end_slopes(count - 1));

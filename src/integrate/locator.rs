@@ -181,6 +181,11 @@ impl<'s> Locator<'s> {
         self.machine.run();
     }
 
+    /// Whether the last screening cleared every argument in all steps.
+    pub fn is_clear(&self) -> bool {
+        self.doubtful.is_empty()
+    }
+
     /// The arguments that may leave their limits in the step in `lane`, after a screening, and their bounds.
     pub fn suspects(&self, lane: usize) -> impl Iterator<Item = (usize, [f64; 2])> {
         let bounds = self.doubtful.iter().map(move |(argument, bounds)| (*argument, bounds.map(|bound| bound.0[lane])));

@@ -92,31 +92,54 @@ impl<'s> Readout<'s> {
         !self.observer.extras.is_empty()
     }
 
-    /// Takes, for the next row, the value of the observer's extra slots and the sensitivities of the delayed signals.
-    pub(super) fn note<'r>(&mut self, value: impl Fn(usize) -> f64, delayed: impl Fn(usize) -> &'r [Pack]) {
+    /// The rows that the next [`Readout::push`] may bring.
+    #[inline]
+    pub(super) fn room(&self) -> usize {
+        self.batch - self.count
+    }
+
+    /// Takes, for one of those, the value of the observer's extra slots and the sensitivities of the delayed signals.
+    pub(super) fn note<'r>(&mut self, row: usize, value: impl Fn(usize) -> f64, delayed: impl Fn(usize) -> &'r [Pack]) {
+        let row = self.count + row;
         for &slot in &self.observer.extras {
-            flat_mut(self.machine.slot_mut(slot))[self.count] = value(slot);
+            flat_mut(self.machine.slot_mut(slot))[row] = value(slot);
         }
-        let rows = self.delayed.chunks_exact_mut(self.packs).skip(self.count * self.observer.by_drive.len());
+        let rows = self.delayed.chunks_exact_mut(self.packs).skip(row * self.observer.by_drive.len());
         for (entry, row) in self.observer.by_drive.iter().zip(rows) {
             row.copy_from_slice(delayed(entry.column - self.system.layout.delayed(0)));
         }
     }
 
-    /// Takes the next row, with the `value` of each unknown. Returns whether to go on.
+    /// Takes the next `count` rows, with the `values` of each unknown from the first of them on, and the `slopes` by row,
+    /// unknown and pack. Returns whether to go on.
     #[inline(always)]
-    pub(super) fn push(&mut self, drive: &Drive, value: impl Fn(usize) -> f64, slopes: &[Pack], sink: Sink) -> bool {
-        let (first, packs) = (self.system.layout.unknown(0), self.packs);
-        for &unknown in &self.observer.unknowns {
-            flat_mut(self.machine.slot_mut(first + unknown))[self.count] = value(unknown);
-        }
-        let kept = &mut self.slopes[self.count * self.sloped.len() * packs..];
-        for (place, &unknown) in self.sloped.iter().enumerate() {
-            for pack in 0..packs {
-                kept[place * packs + pack] = slopes[unknown * packs + pack];
+    pub(super) fn push<'v>(
+        &mut self,
+        (drive, count): (&Drive, usize),
+        values: impl Fn(usize) -> &'v [f64],
+        slopes: &[Pack],
+        sink: Sink,
+    ) -> bool {
+        let (layout, packs) = (self.system.layout, self.packs);
+        dispatch!(self.system.cpu, |_v| {
+            for &unknown in &self.observer.unknowns {
+                let kept = &mut flat_mut(self.machine.slot_mut(layout.unknown(unknown)))[self.count..];
+                match (kept.first_chunk_mut::<LANES>(), values(unknown).first_chunk()) {
+                    (Some(kept), Some(values)) => *kept = *values,
+                    _ => kept[..count].copy_from_slice(&values(unknown)[..count]),
+                }
             }
-        }
-        self.count += 1;
+            let (stride, width) = (self.sloped.len() * packs, layout.unknowns * packs);
+            for pack in 0..packs {
+                for (place, &unknown) in self.sloped.iter().enumerate() {
+                    for row in 0..count {
+                        self.slopes[(self.count + row) * stride + place * packs + pack] =
+                            slopes[row * width + unknown * packs + pack];
+                    }
+                }
+            }
+        });
+        self.count += count;
         self.count < self.batch || self.flush(drive, sink)
     }
 

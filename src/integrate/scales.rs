@@ -45,6 +45,11 @@ impl Scale {
             (if value < self.low { value } else { self.low }, if value > self.high { value } else { self.high });
     }
 
+    #[inline]
+    pub fn covers(&self, values: &Pack) -> bool {
+        values.0.iter().fold(true, |all, &value| all & (self.low <= value) & (value <= self.high))
+    }
+
     /// Takes note of a value in a step that was converged, but too long.
     pub fn glimpse(&mut self, value: f64) {
         if self.is_blank() {

@@ -85,17 +85,6 @@ fn take_next<S: Simd, C: Coefficient, const B: usize>(
     sum
 }
 
-/// sum − block·x.
-#[inline(always)]
-fn take<S: Simd, const B: usize>(
-    v: Vector<S>,
-    (values, block): (&[Pack], Block),
-    x: &[Pack; B],
-    sum: [Pack; B],
-) -> [Pack; B] {
-    take_next(v, (&mut &values[block.at as usize..], block.dense), x, sum)
-}
-
 /// Solves in place, with the blocks in `values`.
 #[inline(always)]
 fn substitute<S: Simd, C: Coefficient, const B: usize>(
@@ -275,41 +264,78 @@ fn update<S: Simd, const B: usize>(
     lower: &[Block],
     targets: &[Block],
 ) {
-    // The columns of D⁻¹·upper.
-    let mut columns = [[Pack::ZERO; B]; B];
-    for (j, column) in columns.iter_mut().enumerate() {
-        if upper.dense {
-            for (entry, row) in column.iter_mut().zip(dense::<B>(values, upper)) {
-                *entry = row[j];
-            }
-            *column = take(v, (values, pivot), column, [Pack::ZERO; B]);
-        } else if pivot.dense {
-            for (entry, row) in column.iter_mut().zip(dense::<B>(values, pivot)) {
-                *entry = v.neg_mul_add(row[j], diagonal::<B>(values, upper)[j], Pack::ZERO);
-            }
-        } else {
-            column[j] = v.neg_mul_add(diagonal::<B>(values, pivot)[j], diagonal::<B>(values, upper)[j], Pack::ZERO);
+    if upper.dense {
+        let right = *dense::<B>(values, upper);
+        *dense_mut::<B>(values, scaled) = [[Pack::ZERO; B]; B];
+        take_dense(v, values, scaled, pivot, &right);
+    } else {
+        let right = *diagonal::<B>(values, upper);
+        begin(v, values, scaled, &[[0.0; B]; B], &[Pack::ZERO; B]);
+        take_diagonal(v, values, scaled, pivot, &right);
+    }
+    if scaled.dense {
+        let right = *dense::<B>(values, scaled);
+        for (&lower, &target) in lower.iter().zip(targets) {
+            take_dense(v, values, target, lower, &right);
+        }
+    } else {
+        let right = *diagonal::<B>(values, scaled);
+        for (&lower, &target) in lower.iter().zip(targets) {
+            take_diagonal(v, values, target, lower, &right);
         }
     }
-    for (j, column) in columns.iter().enumerate() {
-        if scaled.dense {
-            for (row, &entry) in dense_mut::<B>(values, scaled).iter_mut().zip(column) {
-                row[j] = entry;
+}
+
+/// Takes left·right from `target`, which is dense.
+#[inline(always)]
+fn take_dense<S: Simd, const B: usize>(
+    v: Vector<S>,
+    values: &mut [Pack],
+    target: Block,
+    left: Block,
+    right: &Dense<B>,
+) {
+    if !left.dense {
+        let left = *diagonal::<B>(values, left);
+        for (i, row) in dense_mut::<B>(values, target).iter_mut().enumerate() {
+            for j in 0..B {
+                row[j] = v.neg_mul_add(left[i], right[i][j], row[j]);
             }
-        } else {
-            values[scaled.at as usize + j] = column[j];
         }
+        return;
     }
-    for (&lower, &target) in lower.iter().zip(targets) {
-        for (j, column) in columns.iter().enumerate() {
-            let product = take(v, (values, lower), column, [Pack::ZERO; B]);
-            if target.dense {
-                for (row, &entry) in dense_mut::<B>(values, target).iter_mut().zip(&product) {
-                    row[j] = v.add(row[j], entry);
-                }
-            } else {
-                values[target.at as usize + j] = v.add(values[target.at as usize + j], product[j]);
+    for i in 0..B {
+        let mut row = dense::<B>(values, target)[i];
+        for (&factor, right) in dense::<B>(values, left)[i].iter().zip(right) {
+            for j in 0..B {
+                row[j] = v.neg_mul_add(factor, right[j], row[j]);
             }
+        }
+        dense_mut::<B>(values, target)[i] = row;
+    }
+}
+
+/// Takes left·right from `target`, where `right` is a diagonal.
+#[inline(always)]
+fn take_diagonal<S: Simd, const B: usize>(
+    v: Vector<S>,
+    values: &mut [Pack],
+    target: Block,
+    left: Block,
+    right: &[Pack; B],
+) {
+    if !left.dense {
+        let (left, stride) = (*diagonal::<B>(values, left), if target.dense { B + 1 } else { 1 });
+        for j in 0..B {
+            let entry = &mut values[target.at as usize + j * stride];
+            *entry = v.neg_mul_add(left[j], right[j], *entry);
+        }
+        return;
+    }
+    for i in 0..B {
+        let left = dense::<B>(values, left)[i];
+        for (j, entry) in dense_mut::<B>(values, target)[i].iter_mut().enumerate() {
+            *entry = v.neg_mul_add(left[j], right[j], *entry);
         }
     }
 }

@@ -15,17 +15,17 @@ macro_rules! transposing {
     ($cpu:expr, |$turn:ident| $body:expr) => {
         match $cpu.0 {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3(simd) => transposing!(@on simd, $turn, $body),
+            pulp::Arch::V3(simd) => transposing!(@on simd, by_shuffles, $turn, $body),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V4(simd) => transposing!(@on *simd, $turn, $body),
+            pulp::Arch::V4(simd) => transposing!(@on simd, by_wide_shuffles, $turn, $body),
             _ => {
                 let $turn = one_by_one;
                 $body
             }
         }
     };
-    (@on $simd:expr, $turn:ident, $body:expr) => {{
-        let $turn = { #[inline(always)] |tile: &Tile| by_shuffles($simd, tile) };
+    (@on $simd:expr, $shuffles:ident, $turn:ident, $body:expr) => {{
+        let $turn = { #[inline(always)] |tile: &Tile| $shuffles($simd, tile) };
         super::Vector($simd).run(#[inline(always)] || $body)
     }};
 }
@@ -122,4 +122,22 @@ fn by_shuffles(pulp::x86::V3 { avx, .. }: pulp::x86::V3, tile: &Tile) -> Tile {
         to[4 * across + 3][down] = avx._mm256_permute2f128_pd::<0x31>(odd, next_odd);
     }
     bytemuck::cast(to)
+}
+
+/// Pairs of rows trade single numbers, and then twice their pairs of numbers.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn by_wide_shuffles(pulp::x86::V4 { avx512f, .. }: pulp::x86::V4, tile: &Tile) -> Tile {
+    let mut rows: [std::arch::x86_64::__m512d; LANES] = bytemuck::cast(*tile);
+    for distance in [1, 2, 4] {
+        for pair in 0..LANES / 2 {
+            let first = pair / distance * 2 * distance + pair % distance;
+            let (a, b) = (rows[first], rows[first + distance]);
+            (rows[first], rows[first + distance]) = match distance {
+                1 => (avx512f._mm512_unpacklo_pd(a, b), avx512f._mm512_unpackhi_pd(a, b)),
+                _ => (avx512f._mm512_shuffle_f64x2::<0x88>(a, b), avx512f._mm512_shuffle_f64x2::<0xDD>(a, b)),
+            };
+        }
+    }
+    bytemuck::cast(rows)
 }

@@ -1,5 +1,6 @@
 //! The interpreter. Each instruction works on a few packs of points, which pays for its decoding.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use pulp::Simd;
@@ -130,22 +131,35 @@ fn execute_at<const K: usize>(cpu: Cpu, code: &[Instruction], tape: &Tape, memor
 fn interpret<S: Simd, const K: usize>(
     v: Vector<S>,
     cpu: Cpu,
-    code: &[Instruction],
+    mut code: &[Instruction],
     tape: &Tape,
     registers: &mut [[Pack; K]],
 ) {
-    for instruction in code {
-        let [a, b, c] = instruction.operands.map(|operand| operand as usize);
-        let result = instruction.result as usize;
-        macro_rules! each {
-            (|$($operand:ident),+| $value:expr) => {
-                for k in 0..K {
-                    $(let $operand = registers[$operand][k];)+
-                    registers[result][k] = $value;
+    while let Some(&Instruction { operation, .. }) = code.first() {
+        /// Runs `body` for each instruction in a row that has this operation.
+        macro_rules! run {
+            (|$result:ident, $operands:pat_param| $body:expr) => {
+                while let [instruction, rest @ ..] = code
+                    && discriminant(&instruction.operation) == discriminant(&operation)
+                {
+                    let ($result, $operands) =
+                        (instruction.result as usize, instruction.operands.map(|own| own as usize));
+                    $body;
+                    code = rest;
                 }
             };
         }
-        match instruction.operation {
+        macro_rules! each {
+            (|$($operand:ident),+| $value:expr) => {
+                run!(|result, [$($operand),+, ..]| {
+                    for k in 0..K {
+                        $(let $operand = registers[$operand][k];)+
+                        registers[result][k] = $value;
+                    }
+                })
+            };
+        }
+        match operation {
             Operation::Add => each!(|a, b| v.add(a, b)),
             Operation::Sub => each!(|a, b| v.sub(a, b)),
             Operation::Mul => each!(|a, b| v.mul(a, b)),
@@ -163,12 +177,20 @@ fn interpret<S: Simd, const K: usize>(
             Operation::Less => each!(|a, b| a.zip(b, |a, b| Binary::Less.apply(a, b))),
             Operation::LessEq => each!(|a, b| a.zip(b, |a, b| Binary::LessEq.apply(a, b))),
             Operation::Select => each!(|a, b, c| select(a, b, c)),
-            Operation::Polynomial => {
-                registers[result] = polynomial(v, &tape.polynomials[c], &registers[a], &registers[b])
+            Operation::Polynomial => run!(|result, [a, b, number]| {
+                registers[result] = polynomial(v, &tape.polynomials[number], &registers[a], &registers[b])
+            }),
+            Operation::Exp => run!(|result, [a, ..]| registers[result] = elementary::exp(v, &registers[a])),
+            _ => {
+                let (result, [a, b, table]) = (code[0].result as usize, code[0].operands.map(|own| own as usize));
+                match operation {
+                    Operation::Lookup(op) => {
+                        registers[result] = registers[a].map(|a| look_up(op, &tape.tables[table], &a))
+                    }
+                    _ => transcendental(cpu, operation, registers.as_flattened_mut(), [result * K, a * K, b * K], K),
+                }
+                code = &code[1..];
             }
-            Operation::Lookup(op) => each!(|a| look_up(op, &tape.tables[c], &a)),
-            Operation::Exp => registers[result] = elementary::exp(v, &registers[a]),
-            operation => transcendental(cpu, operation, registers.as_flattened_mut(), [result * K, a * K, b * K], K),
         }
     }
 }

@@ -1,18 +1,24 @@
 //! Expressions compiled to straight-line code over registers.
 //!
 //! What depends on the parameters alone goes into a prologue that runs when they change. The rest is ordered depth
-//! first, which keeps few values alive, and products are fused into the sums that use them.
+//! first, which keeps few values alive, and products are fused into the sums that use them. In that order each
+//! instruction would wait for the one before, so every stretch of it is sorted into runs of one operation, whose
+//! instructions are independent and are decoded together.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::graph::{Binary, Expr, Graph, Lookup, Node, Polynomial, Symbol, Unary};
+
+/// The instructions that are sorted together. More would make longer runs, but keep more values alive than the first-level
+/// cache holds.
+const STRETCH: usize = 1024;
 
 /// Where a [`super::Machine`] keeps one value for all its points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(pub u32);
 
 /// The common operations have codes of their own, so that one jump reaches them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Operation {
     Add,
     Sub,
@@ -76,6 +82,18 @@ struct Usage {
     reads: u32,
     varies: bool,
     register: Option<u32>,
+    /// Its place in the depth-first order of the body.
+    place: Option<u32>,
+}
+
+/// An instruction of the body that has no registers yet.
+#[derive(Clone, Copy)]
+struct Planned {
+    expr: Expr,
+    operation: Operation,
+    operands: Operands,
+    /// The longest chain of instructions in its own stretch that it waits for.
+    level: u32,
 }
 
 struct Compiler<'a> {
@@ -97,8 +115,12 @@ impl Tape {
         for root in roots {
             compiler.usage[root.index()].reads += 1;
         }
-        let stack = &mut Vec::new();
-        compiler.tape.results = roots.iter().map(|&root| compiler.schedule(root, stack)).collect();
+        for stretch in compiler.depth_first(roots).chunks_mut(STRETCH) {
+            stretch.sort_by_key(|planned| (planned.level, planned.operation));
+            stretch.iter().for_each(|planned| compiler.emit(planned));
+        }
+        let register = |root: &Expr| Register(compiler.usage[root.index()].register.expect("every root is placed"));
+        compiler.tape.results = roots.iter().map(register).collect();
         compiler.tape
     }
 
@@ -164,34 +186,49 @@ impl Compiler<'_> {
             }
         };
         // What is placed here keeps its register for good.
-        self.usage[expr.index()] = Usage { reads: u32::from(register.is_some()), varies, register };
+        self.usage[expr.index()] = Usage { reads: u32::from(register.is_some()), varies, register, place: None };
     }
 
-    fn schedule(&mut self, root: Expr, stack: &mut Vec<Expr>) -> Register {
-        stack.push(root);
+    /// The body, with each instruction as soon after its operands as can be.
+    fn depth_first(&mut self, roots: &[Expr]) -> Vec<Planned> {
+        let (mut order, mut stack) = (Vec::<Planned>::new(), Vec::from_iter(roots.iter().rev().copied()));
         while let Some(&expr) = stack.last() {
-            if self.usage[expr.index()].register.is_some() {
+            if self.is_placed(expr) {
                 stack.pop();
                 continue;
             }
             let node = self.graph.node(expr);
             let (operation, operands) = self.fused(node).unwrap_or_else(|| self.plain(node));
             let waiting = stack.len();
-            stack.extend(operands.iter().flatten().filter(|operand| self.usage[operand.index()].register.is_none()));
+            stack.extend(operands.iter().flatten().filter(|&&operand| !self.is_placed(operand)));
             if stack.len() > waiting {
                 continue;
             }
-            for operand in operands.iter().flatten() {
-                let usage = &mut self.usage[operand.index()];
-                usage.reads -= 1;
-                self.free.extend(usage.register.filter(|_| usage.reads == 0));
-            }
-            let result = self.free.pop().unwrap_or_else(|| self.fresh());
-            let instruction = self.instruction(node, operation, &operands, result);
-            self.tape.body.push(instruction);
-            self.usage[expr.index()].register = Some(result);
+            let places = operands.iter().flatten().filter_map(|operand| self.usage[operand.index()].place);
+            let near = places.map(|place| place as usize).filter(|place| place / STRETCH == order.len() / STRETCH);
+            let level = near.map(|place| order[place].level + 1).max().unwrap_or(0);
+            self.usage[expr.index()].place = Some(order.len() as u32);
+            order.push(Planned { expr, operation, operands, level });
         }
-        Register(self.usage[root.index()].register.expect("the loop ends when the root is placed"))
+        order
+    }
+
+    fn is_placed(&self, expr: Expr) -> bool {
+        let Usage { register, place, .. } = self.usage[expr.index()];
+        register.or(place).is_some()
+    }
+
+    /// Gives it a register, which may be that of an operand that it is the last to read.
+    fn emit(&mut self, &Planned { expr, operation, operands, .. }: &Planned) {
+        for operand in operands.iter().flatten() {
+            let usage = &mut self.usage[operand.index()];
+            usage.reads -= 1;
+            self.free.extend(usage.register.filter(|_| usage.reads == 0));
+        }
+        let result = self.free.pop().unwrap_or_else(|| self.fresh());
+        let instruction = self.instruction(self.graph.node(expr), operation, &operands, result);
+        self.tape.body.push(instruction);
+        self.usage[expr.index()].register = Some(result);
     }
 
     fn instruction(&mut self, node: Node, operation: Operation, operands: &Operands, result: u32) -> Instruction {
@@ -215,7 +252,7 @@ impl Compiler<'_> {
     fn fused(&self, node: Node) -> Option<(Operation, Operands)> {
         let product = |operation, product: Expr, other| match self.graph.node(product) {
             Node::Binary(Binary::Mul, a, b) if self.usage[product.index()].reads == 1 => {
-                self.usage[product.index()].register.is_none().then_some((operation, [Some(a), Some(b), Some(other)]))
+                (!self.is_placed(product)).then_some((operation, [Some(a), Some(b), Some(other)]))
             }
             _ => None,
         };

@@ -28,6 +28,9 @@ impl<'s> Guard<'s> {
     /// Searches the first `count` steps of the window, up to a time.
     pub fn watch(&mut self, (window, slots, run): (&Window, &[f64], &Run), count: usize, until: f64) {
         self.locator.screen(window, slots);
+        if self.locator.is_clear() {
+            return self.failing.fill(false);
+        }
         for (lane, step) in window.steps[..count].iter().enumerate().filter(|(_, step)| step.length() > 0.0) {
             if self.failing.contains(&true) {
                 let still: Vec<usize> =

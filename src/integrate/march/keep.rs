@@ -42,11 +42,11 @@ impl March<'_, '_, '_> {
 
     fn read_steps(&mut self, count: usize) -> Result<(), Cause> {
         let (layout, run) = (self.system.layout, self.run);
-        for lane in 0..count {
-            if !self.window.steps[lane].reads {
-                continue;
-            }
-            if self.readout.has_extras() {
+        let mut next = 0;
+        while let Some(first) = (next..count).find(|&lane| self.window.steps[lane].reads) {
+            let rows = self.window.steps[first..count].iter().take(self.readout.room()).take_while(|step| step.reads);
+            next = first + rows.count();
+            for lane in first..if self.readout.has_extras() { next } else { first } {
                 self.note_breach(self.window.steps[lane].end);
                 let (window, last) = (&*self.window, self.window.stages - 1);
                 let held = self.instants.slots(lane).unwrap_or(&self.point.slots);
@@ -55,10 +55,9 @@ impl March<'_, '_, '_> {
                     _ if slot < layout.discrete(0) => self.point.slots[slot],
                     _ => held[slot],
                 };
-                self.readout.note(value, |delay| window.delayed_row(lane, delay, last));
+                self.readout.note(lane - first, value, |delay| window.delayed_row(lane, delay, last));
             }
-            let value = |unknown| self.window.end_value(unknown, lane);
-            if !self.readout.push(run.drive, value, self.window.end_slopes(lane), self.sink) {
+            if !self.window.read(first..next, self.readout, run.drive, self.sink) {
                 return Err(Cause::Declined);
             }
         }
@@ -70,9 +69,11 @@ impl March<'_, '_, '_> {
         let (window, layout, packs) = (&*self.window, self.system.layout, self.run.columns.packs());
         let unknowns = self.point.values_mut().iter_mut().zip(&mut self.scales);
         for ((value, scale), stages) in unknowns.zip(window.values.chunks_exact(window.stages)) {
-            let ends = &stages[stages.len() - 1].0[..=lane];
-            *value = ends[lane];
-            ends.iter().for_each(|&value| scale.cover(value));
+            let ends = &stages[stages.len() - 1];
+            *value = ends.0[lane];
+            if !scale.covers(ends) {
+                ends.0[..=lane].iter().for_each(|&value| scale.cover(value));
+            }
         }
         for &state in &self.system.sensitive {
             self.scales[state].notice(self.point.values()[state], self.run.accuracy.floor);
@@ -107,10 +108,10 @@ impl March<'_, '_, '_> {
             self.note_breach(self.last.end);
             let (layout, packs, point) = (self.system.layout, self.run.columns.packs(), &*self.point);
             let delayed = |delay| &point.sensitivities.drive[layout.delayed(delay) * packs..][..packs];
-            self.readout.note(|slot| point.slots[slot], delayed);
+            self.readout.note(0, |slot| point.slots[slot], delayed);
         }
         let (values, slopes) = (self.point.values(), &self.point.sensitivities.unknowns);
-        if self.readout.push(self.run.drive, |unknown| values[unknown], slopes, self.sink) {
+        if self.readout.push((self.run.drive, 1), |unknown| &values[unknown..], slopes, self.sink) {
             Ok(())
         } else {
             Err(Cause::Declined)

@@ -15,7 +15,7 @@ use pulp::Simd;
 use super::control::Step;
 use super::scales::Scale;
 use super::scheme::Scheme;
-use super::{Entry, Hold, Run, System};
+use super::{Drive, Entry, Hold, Readout, Run, Sink, System};
 use crate::kernel::{LANES, Lanes, Machine, Pack, Vector, dispatch, tiles};
 use condensed::Condensed;
 use forcing::Forcing;
@@ -153,6 +153,12 @@ impl<'s> Window<'s> {
     pub fn end_slopes(&self, lane: usize) -> &[Pack] {
         let width = self.ends.len() / LANES;
         &self.ends[lane * width..][..width]
+    }
+
+    /// Hands the ends of the steps in `lanes` to the readout, which has room for them. Returns whether to go on.
+    pub fn read(&self, lanes: std::ops::Range<usize>, readout: &mut Readout, drive: &Drive, sink: Sink) -> bool {
+        let values = |unknown: usize| &self.values[(unknown + 1) * self.stages - 1].0[lanes.start..];
+        readout.push((drive, lanes.len()), values, &self.ends[lanes.start * self.ends.len() / LANES..], sink)
     }
 
     #[inline]
