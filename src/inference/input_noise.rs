@@ -5,6 +5,7 @@
 //! more run, with as much noise again added to the inputs, measures it (as in SIMEX: Cook and Stefanski, 1994).
 
 use super::uncertainty::{Block, Uncertainty};
+use crate::kernel::dot;
 use crate::problem::{
     Evaluator, ExclusionLog, Experiment, Level, Likelihood, Linearisation, Point, Problem, Request, Workspace,
 };
@@ -102,11 +103,17 @@ fn run(like: &Evaluator, problem: &Problem, values: &[f64]) -> Option<Vec<Linear
 
 /// The gradient whose step solves (JᵀJ − ΔJᵀΔJ)·step = ΔJᵀΔy: least squares with the noise's own part taken out.
 fn solve(responses: &[Response], unknowns: usize, uncertainty: &Uncertainty) -> Vec<f64> {
-    let mut gradient = vec![0.0; unknowns];
+    let (mut gradient, mut last) = (vec![0.0; unknowns], f64::INFINITY);
     for _ in 0..ROUNDS {
-        let step = uncertainty.step(&gradient);
-        gradient.fill(0.0);
-        responses.iter().for_each(|response| response.add_gradient(&step, &mut gradient));
+        let (step, mut next) = (uncertainty.step(&gradient), vec![0.0; unknowns]);
+        responses.iter().for_each(|response| response.add_gradient(&step, &mut next));
+        let added = Vec::from_iter(next.iter().zip(&gradient).map(|(next, old)| next - old));
+        let size = dot(&added, &uncertainty.step(&added));
+        // The rounds diverge along a direction that has no information but the noise's. The fit calls that weak as it is.
+        if size >= last {
+            break;
+        }
+        (gradient, last) = (next, size);
     }
     gradient
 }
@@ -190,5 +197,23 @@ impl<'a> Response<'a> {
             let change = change + self.columns.iter().zip(slopes).map(|(&j, slope)| slope * step[j]).sum::<f64>();
             self.columns.iter().zip(slopes).for_each(|(&j, slope)| gradient[j] += slope * change);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::uncertainty::{Prior, Readings};
+    use super::*;
+
+    #[test]
+    fn the_bias_has_its_closed_form_and_stays_finite_where_the_noise_is_all_the_information() {
+        let outputs = vec![Readings { weights: vec![1.0], residuals: vec![0.0], slopes: &[1.0] }];
+        let blocks = [Block { columns: &[0], ordered: true, outputs, exact: Vec::new() }];
+        let uncertainty = Uncertainty::new(&blocks, &[None], &[Prior { known: true, variance: 1.0 }]);
+        let bias = |slope: f64| {
+            solve(&[Response { columns: &[0], changes: vec![1.0], slopes: vec![slope] }], 1, &uncertainty)[0]
+        };
+        assert!((bias(0.5) - 0.5 / (1.0 - 0.5 * 0.5)).abs() < 1e-6);
+        assert!((bias(30.0) - 30.0).abs() < 1e-6);
     }
 }
