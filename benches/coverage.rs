@@ -319,13 +319,31 @@ fn noisy_input(random: &mut Rng, noise: f64) -> Vec<Table> {
     table(["time", "u", "y"], &(0..1000).map(row).collect::<Vec<_>>())
 }
 
+/// The lag, driven by eight sines that are each read between `fewest` and 40 times in a period.
+fn curved_input(random: &mut Rng, fewest: f64) -> Vec<Table> {
+    let [gain, tau] = LAG_TRUTH.map(|parameter| parameter.1);
+    let sines: [_; 8] =
+        std::array::from_fn(|_| (TAU / fewest / (40.0 / fewest).powf(random.f64()), TAU * random.f64()));
+    let row = |row: usize| {
+        let (time, mut u, mut y) = (row as f64, 0.0, 0.02 * normal(random));
+        for (omega, phase) in sines {
+            let steady = |angle: f64| gain * (angle.sin() - omega * tau * angle.cos()) / (1.0 + (omega * tau).powi(2));
+            u += (omega * time + phase).sin();
+            y += steady(omega * time + phase) - steady(phase) * (-time / tau).exp();
+        }
+        [time, u, y]
+    };
+    table(["time", "u", "y"], &(0..1000).map(row).collect::<Vec<_>>())
+}
+
 /// Records whose error comes from the plant or from an input, and not from the sensor of the output.
 fn disturbed(plan: Plan) -> greyfit::Result<()> {
     let study = |text: &str, truth: &[(&str, f64)]| {
         let names: Vec<&str> = truth.iter().map(|parameter| parameter.0).collect();
-        Study::from_modelica(text).keep_series(false).key("estimate", names)?.key("hold", "previous")
+        Study::from_modelica(text).keep_series(false).key("estimate", names)
     };
-    let (plain, lag) = (study(HOUSE, &HOUSE_TRUTH)?, study(LAG, &LAG_TRUTH)?);
+    let (plain, lag) = (study(HOUSE, &HOUSE_TRUTH)?.key("hold", "previous")?, study(LAG, &LAG_TRUTH)?);
+    let held = lag.clone().key("hold", "previous")?;
     let print = |name: &str, study: &Study, truth: &[(&str, f64)], record: fn(&mut Rng) -> Vec<Table>| {
         println!(
             "| {name} | {} |",
@@ -341,8 +359,10 @@ fn disturbed(plan: Plan) -> greyfit::Result<()> {
         print(&format!("house without its wind{how}"), study, &HOUSE_TRUTH, |random| house(random, 0.0, (0.0, 0.15)))?;
         print(&format!("house without its sun{how}"), study, &HOUSE_TRUTH, |random| house(random, 0.0, (300.0, 0.0)))?;
     }
-    print("input with noise of 0.05", &lag, &LAG_TRUTH, |random| noisy_input(random, 0.05))?;
-    print("input with noise of 0.2", &lag, &LAG_TRUTH, |random| noisy_input(random, 0.2))
+    print("input with noise of 0.05", &held, &LAG_TRUTH, |random| noisy_input(random, 0.05))?;
+    print("input with noise of 0.2", &held, &LAG_TRUTH, |random| noisy_input(random, 0.2))?;
+    print("input read 8 to 40 times a period", &lag, &LAG_TRUTH, |random| curved_input(random, 8.0))?;
+    print("input read 4 to 40 times a period", &lag, &LAG_TRUTH, |random| curved_input(random, 4.0))
 }
 
 fn main() -> greyfit::Result<()> {

@@ -2,7 +2,7 @@
 
 use super::residuals::Residuals;
 use super::uncertainty::{Block, Spread, Uncertainty, Z95, add_gradient, student};
-use super::{Bound, Combination, Covariance, Estimate, Scatter, Standing, input_noise};
+use super::{Bound, Combination, Covariance, Estimate, Scatter, Standing, input_bends, input_noise};
 use crate::base::notice::{FitNotice, Notice};
 use crate::graph::Symbol;
 use crate::language::Quantity;
@@ -29,8 +29,8 @@ pub(super) struct Estimates<'a> {
     sizes: Vec<f64>,
     /// One for each of the problem's unknowns.
     pub unknowns: Vec<Estimate>,
-    /// Said if noise on the inputs biases a parameter by more than its standard error.
-    pub input_noise: Option<Notice>,
+    /// Said if the inputs' noise, or their curves, bias a parameter by more than its standard error.
+    pub biases: Vec<Notice>,
 }
 
 /// An estimate of `quantity`. `spread` is `None` if it is undetermined.
@@ -54,9 +54,15 @@ fn estimate(quantity: &Quantity, value: f64, spread: Option<Spread>, knows_noise
     }
 }
 
-/// The shared parameters that the `noise` on inputs moves by more than their standard errors, if any.
-fn biased(problem: &Problem, noise: &input_noise::Bias, uncertainty: &Uncertainty) -> Option<Notice> {
-    let amount = |quantity: &Quantity, size: f64| (quantity.name.clone(), size, quantity.unit.clone());
+/// A name, a size and a unit.
+type Amount = (String, f64, Option<String>);
+
+fn amount(quantity: &Quantity, size: f64) -> Amount {
+    (quantity.name.clone(), size, quantity.unit.clone())
+}
+
+/// The shared parameters that the step of a `gradient` would move by more than their standard errors, if any.
+fn biased(problem: &Problem, gradient: &[f64], uncertainty: &Uncertainty) -> Option<Vec<Amount>> {
     let bias = |(j, step): (usize, f64)| match problem.unknowns[j].target {
         Target::Parameter(place) if problem.unknowns[j].experiment.is_none() => {
             let matters = step.abs() > uncertainty.spread(&[(j, 1.0)])?.robust;
@@ -64,9 +70,31 @@ fn biased(problem: &Problem, noise: &input_noise::Bias, uncertainty: &Uncertaint
         }
         _ => None,
     };
-    let biases: Vec<_> = uncertainty.step(&noise.gradient).into_iter().enumerate().filter_map(bias).collect();
-    let inputs = noise.inputs.iter().map(|&(input, sd)| amount(&problem.model.inputs[input].quantity, sd)).collect();
-    (!biases.is_empty()).then(|| FitNotice::NoisyInputs { inputs, biases }.into())
+    let biases: Vec<_> = uncertainty.step(gradient).into_iter().enumerate().filter_map(bias).collect();
+    (!biases.is_empty()).then_some(biases)
+}
+
+/// Widens the intervals for what the inputs get wrong, and says where that matters.
+fn allow_for_inputs(
+    evaluator: &Evaluator,
+    (binding, optimum): (&Binding, &Optimum),
+    blocks: &[Block],
+    uncertainty: &mut Uncertainty,
+) -> Vec<Notice> {
+    let (problem, mut notices) = (&binding.problem, Vec::new());
+    let noise = input_noise::bias(evaluator, optimum, &binding.logs, blocks, uncertainty);
+    let bends = input_bends::bias(evaluator, binding, optimum, (blocks, uncertainty));
+    if let Some(noise) = &noise
+        && let Some(biases) = biased(problem, &noise.gradient, uncertainty)
+    {
+        let inputs = noise.inputs.iter().map(|&(input, sd)| amount(&problem.model.inputs[input].quantity, sd));
+        notices.push(FitNotice::NoisyInputs { inputs: inputs.collect(), biases }.into());
+    }
+    if let Some(biases) = bends.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
+        notices.push(FitNotice::CurvedInputs { biases }.into());
+    }
+    noise.map(|noise| noise.gradient).iter().chain(&bends).for_each(|gradient| uncertainty.allow_for(gradient));
+    notices
 }
 
 impl<'a> Estimates<'a> {
@@ -81,12 +109,7 @@ impl<'a> Estimates<'a> {
         let (blocks, priors) = residuals.weighted(binding);
         let own: Vec<_> = problem.unknowns.iter().map(|unknown| unknown.experiment).collect();
         let (mut uncertainty, knows_noise) = (Uncertainty::new(&blocks, &own, &priors), residuals.knows_noise());
-        let bias = input_noise::bias(residuals.evaluator, optimum, &binding.logs, &blocks, &uncertainty);
-        let input_noise = bias.and_then(|bias| {
-            let notice = biased(problem, &bias, &uncertainty);
-            uncertainty.allow_for(&bias.gradient);
-            notice
-        });
+        let biases = allow_for_inputs(residuals.evaluator, (binding, optimum), &blocks, &mut uncertainty);
         let (mut unknowns, mut sizes) = (Vec::new(), Vec::new());
         for (j, (unknown, &value)) in problem.unknowns.iter().zip(&optimum.point.values).enumerate() {
             let (quantity, size) = match unknown.target {
@@ -122,7 +145,7 @@ impl<'a> Estimates<'a> {
             knows_noise,
             sizes,
             unknowns,
-            input_noise,
+            biases,
         }
     }
 

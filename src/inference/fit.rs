@@ -204,7 +204,7 @@ fn conclude(
     fit.warnings.extend(verdict::estimates(binding, &fit, &estimates.unknowns, residuals.knows_noise()));
     fit.warnings.extend(verdict::filter(&evaluator, optimum));
     fit.warnings.extend(verdict::priors(&evaluator, &estimates.unknowns));
-    fit.warnings.extend(estimates.input_noise);
+    fit.warnings.extend(estimates.biases);
     fit.warnings.extend(verdict::data(binding, &residuals));
     Ok(fit)
 }

@@ -4,6 +4,7 @@ mod balance;
 mod estimates;
 mod fit;
 mod hold;
+mod input_bends;
 mod input_noise;
 mod input_spikes;
 mod predict;

@@ -94,6 +94,26 @@ impl Drive {
         }
     }
 
+    /// The same with a row halfway before each of `rows`, which changes nothing of its inputs.
+    pub fn with_rows_before(&self, rows: &[usize]) -> Self {
+        let spread = |values: &Vec<f64>, hold: Hold| {
+            if values.len() < self.times.len() {
+                return values.clone();
+            }
+            let (mut spread, mut from) = (Vec::with_capacity(values.len() + rows.len()), 0);
+            for &row in rows {
+                let before = values[row.saturating_sub(1)];
+                spread.extend(&values[from..row]);
+                spread.push(if hold == Hold::Linear { before.midpoint(values[row]) } else { before });
+                from = row;
+            }
+            spread.extend(&values[from..]);
+            spread
+        };
+        let inputs = self.inputs.iter().map(|input| spread(input, self.hold)).collect();
+        Self { times: spread(&self.times, Hold::Linear), inputs, hold: self.hold }
+    }
+
     /// Whether a held input changes at this row, which is not the first.
     #[inline]
     pub fn jumps_at(&self, row: usize) -> bool {

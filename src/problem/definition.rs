@@ -183,6 +183,16 @@ impl Problem {
             systems: self.systems.clone(),
         }
     }
+
+    /// One experiment as a problem of its own, with another drive and no measurements, and the values of its unknowns.
+    pub fn alone(&self, e: usize, drive: Drive, values: &[f64]) -> (Self, Vec<f64>) {
+        let Experiment { name, parameters, start, .. } = &self.experiments[e];
+        let (name, parameters, start) = (name.clone(), parameters.clone(), start.clone());
+        let experiment = Experiment { name, drive, measured: Vec::new(), remarks: Vec::new(), parameters, start };
+        let unknown = |j: usize| (Unknown { experiment: Some(0), ..self.unknowns[j].clone() }, values[j]);
+        let (unknowns, values) = self.columns(e).into_iter().map(unknown).unzip();
+        (Self { outputs: Vec::new(), assumptions: Default::default(), ..self.with(vec![experiment], unknowns) }, values)
+    }
 }
 
 impl Experiment {

@@ -121,6 +121,9 @@ impl Units {
                         .chain(biases)
                         .for_each(|(name, size, unit)| sizes(self.of_unknown(name, unit), [size]));
                 }
+                Notice::Fit(FitNotice::CurvedInputs { biases }) => {
+                    biases.iter_mut().for_each(|(name, size, unit)| sizes(self.of_unknown(name, unit), [size]));
+                }
                 Notice::Search(SearchNotice::OtherMinimum { values, .. }) => {
                     for (name, value) in values {
                         let mut unit = None;

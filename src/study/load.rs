@@ -8,6 +8,7 @@ use super::keys::{Data, ModelSource, Stretch};
 use super::setting::Named;
 use crate::base::{Error, Result, Source};
 use crate::data::{self, Moment, Record};
+use crate::integrate::Hold;
 use crate::language::{self, Among, BUILTIN_NAMES, Libraries, Model, Options, Selector, Value};
 use crate::monitor::Baseline;
 use crate::problem::{Errors, Settings};
@@ -129,6 +130,7 @@ impl Setup {
             estimate: names(&keys.shared.estimate),
             hold: keys.hold.unwrap_or_default(),
             either_hold: keys.hold.is_none(),
+            states_hold: keys.hold == Some(Hold::Previous) || keys.given.iter().any(|key| key.name == "hold"),
             noise: keys.noise,
             noise_of: pairs(&keys.noise_of),
             noise_sources: pairs(&keys.noise_sources),

@@ -41,6 +41,10 @@ pub enum FitNotice {
         inputs: Vec<(String, f64, Option<String>)>,
         biases: Vec<(String, f64, Option<String>)>,
     },
+    /// The bias that straight lines between the readings of curved inputs leave in each parameter.
+    CurvedInputs {
+        biases: Vec<(String, f64, Option<String>)>,
+    },
     /// So many readings sit at the highest or the lowest value of an output, and count as beyond it.
     Clipped {
         output: String,

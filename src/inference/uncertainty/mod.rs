@@ -125,10 +125,10 @@ impl Uncertainty {
         self.factor.whiten.iter().map(|column| dot(column, &whitened)).collect()
     }
 
-    /// Widens every interval for an error of [`Uncertainty::step`] that the estimate may have.
+    /// Widens every interval for a further error of [`Uncertainty::step`] that the estimate may have.
     pub fn allow_for(&mut self, gradient: &[f64]) {
         let gradient: Sparse = gradient.iter().copied().enumerate().collect();
-        combine(&self.factor.whiten, &gradient).into_iter().for_each(|(i, bias)| self.bias[i] = bias);
+        combine(&self.factor.whiten, &gradient).into_iter().for_each(|(i, bias)| self.bias[i] += bias);
     }
 
     /// Of the function with these slopes by some unknowns. `None` if the data do not determine it.

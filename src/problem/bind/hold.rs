@@ -21,7 +21,7 @@ impl Binding {
     }
 
     pub(crate) fn set_hold(&mut self, hold: Hold) {
-        (self.settings.hold, self.settings.either_hold) = (hold, false);
+        (self.settings.hold, self.settings.either_hold, self.settings.states_hold) = (hold, false, true);
         for (experiment, log) in self.problem.experiments.iter_mut().zip(&self.logs) {
             let drive = &mut experiment.drive;
             drive.hold = hold;

@@ -1,11 +1,12 @@
 //! A model, its records and the study's settings to a [`Problem`].
 //!
-//! `unknowns` says what is estimated, `inputs` makes a drive without holes, `hold` fills them in the other way,
+//! `unknowns` says what is estimated, `inputs` makes a drive without holes, `hold` and `bends` fill them in other ways,
 //! `range` refuses a column in the wrong unit, `settle` leaves out the measurements that the model cannot be held to,
 //! `checks` watches assertions, and `exclusion_log` accounts for every reading. `noise` and `assumptions` take what the study
 //! says of its errors, and `unseen` holds the initial values that no output depends on.
 
 mod assumptions;
+mod bends;
 mod binding;
 mod checks;
 mod exclusion_log;

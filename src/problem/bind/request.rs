@@ -14,6 +14,8 @@ pub struct Settings {
     pub hold: Hold,
     /// That is only the default, and gives way to a hold that fits clearly better.
     pub either_hold: bool,
+    /// The study itself names it, or the readings have shown it, so it is what the inputs really do.
+    pub states_hold: bool,
     /// The noise on the outputs that `noise_of` does not name.
     pub noise: Noise,
     pub noise_of: Vec<(String, Noise)>,

@@ -10,8 +10,8 @@ use super::checks;
 use super::exclusion_log::{Doubt, ExclusionLog};
 use crate::base::notice::DataNotice;
 use crate::base::{ErrorKind, Progress, Result};
-use crate::integrate::{Accuracy, Drive, Hold};
-use crate::problem::{Experiment, Linearisation, Problem, Unknown, simulate};
+use crate::integrate::Accuracy;
+use crate::problem::{Linearisation, Problem, simulate};
 use crate::screen::{Status, median};
 
 /// The two runs must agree to this share of the median residual, which is half a standard deviation.
@@ -89,7 +89,7 @@ fn unsettled(
     let ends = ends(log);
     // A gap may hold no row at all, so each doubt gets one of its own, just before the row that ends it.
     let place = |row: usize| row + ends.partition_point(|&end| end <= row);
-    let (mut alone, values) = alone(problem, e, with_rows_before(&experiment.drive, &ends), values);
+    let (mut alone, values) = problem.alone(e, experiment.drive.with_rows_before(&ends), values);
     let share = |(measured, fitted): (&Vec<f64>, &Vec<f64>)| {
         let range = fitted.iter().copied().fold(f64::MIN, f64::max) - fitted.iter().copied().fold(f64::MAX, f64::min);
         tolerance(measured, |row| fitted[row]) / range
@@ -145,37 +145,4 @@ fn tolerance(measured: &[f64], model: impl Fn(usize) -> f64) -> f64 {
     let residual = median(counted().map(|row| (measured[row] - model(row)).abs()).collect());
     let size = median(counted().map(|row| measured[row].abs()).collect());
     (SHARE_OF_RESIDUAL * residual).max(ACCURACY * size)
-}
-
-/// `drive` with a row halfway before each of `rows`, which changes nothing of its inputs.
-fn with_rows_before(drive: &Drive, rows: &[usize]) -> Drive {
-    let spread = |values: &Vec<f64>, hold: Hold| {
-        if values.len() < drive.times.len() {
-            return values.clone();
-        }
-        let (mut spread, mut from) = (Vec::with_capacity(values.len() + rows.len()), 0);
-        for &row in rows {
-            let before = values[row.saturating_sub(1)];
-            spread.extend(&values[from..row]);
-            spread.push(if hold == Hold::Linear { before.midpoint(values[row]) } else { before });
-            from = row;
-        }
-        spread.extend(&values[from..]);
-        spread
-    };
-    let inputs = drive.inputs.iter().map(|input| spread(input, drive.hold)).collect();
-    Drive { times: spread(&drive.times, Hold::Linear), inputs, hold: drive.hold }
-}
-
-/// One experiment as a problem of its own, with another drive and no measurements, and the values of its unknowns.
-fn alone(problem: &Problem, e: usize, drive: Drive, values: &[f64]) -> (Problem, Vec<f64>) {
-    let Experiment { name, parameters, start, .. } = &problem.experiments[e];
-    let (name, parameters, start) = (name.clone(), parameters.clone(), start.clone());
-    let experiment = Experiment { name, drive, measured: Vec::new(), remarks: Vec::new(), parameters, start };
-    let unknown = |j: usize| (Unknown { experiment: Some(0), ..problem.unknowns[j].clone() }, values[j]);
-    let (unknowns, values) = problem.columns(e).into_iter().map(unknown).unzip();
-    (
-        Problem { outputs: Vec::new(), assumptions: Default::default(), ..problem.with(vec![experiment], unknowns) },
-        values,
-    )
 }

@@ -5,6 +5,16 @@ use crate::base::notice::Share;
 use crate::base::number::{count, plain, rounded};
 use crate::base::words::{amount, list, names};
 
+fn size(size: f64, unit: &Option<String>) -> String {
+    amount(rounded(size, 2), unit.as_deref())
+}
+
+fn biased(biases: &[(String, f64, Option<String>)]) -> String {
+    list(biases.iter().map(|(name, bias, unit)| {
+        format!("`{name}` about {} too {}", size(bias.abs(), unit), if *bias > 0.0 { "high" } else { "low" })
+    }))
+}
+
 pub(super) fn words(notice: &FitNotice) -> String {
     match notice {
         PoorFit { outputs } => format!(
@@ -47,13 +57,14 @@ pub(super) fn words(notice: &FitNotice) -> String {
             format!("on the {side} bound, which sets the value in place of the data: {}", list(held))
         }
         NoisyInputs { inputs, biases } => {
-            let size = |size: f64, unit: &Option<String>| amount(rounded(size, 2), unit.as_deref());
             let inputs = inputs.iter().map(|(name, sd, unit)| format!("{} on `{name}`", size(*sd, unit)));
-            let biases = biases.iter().map(|(name, bias, unit)| {
-                format!("`{name}` about {} too {}", size(bias.abs(), unit), if *bias > 0.0 { "high" } else { "low" })
-            });
-            format!("noise of {} makes {}; the intervals allow for it", list(inputs), list(biases))
+            format!("noise of {} makes {}; the intervals allow for it", list(inputs), biased(biases))
         }
+        CurvedInputs { biases } => format!(
+            "straight lines between the readings of a curved input make {}; the intervals allow for it. If the inputs do \
+             go in straight lines, say so with `hold = \"linear\"`",
+            biased(biases)
+        ),
         Clipped { output, unit, limit, upper, count: readings } => {
             let (end, side) = if *upper { ("highest", "more") } else { ("lowest", "less") };
             format!(

@@ -1,8 +1,12 @@
 //! What the inputs do between rows.
 
+use std::f64::consts::TAU;
+
+use serde_json::Value;
+
 use super::LAG;
 use super::using::using;
-use crate::folder::{Folder, assert_near, column};
+use crate::folder::{Folder, assert_near, codes, column};
 
 /// The exact response of the lag to an input that steps every `every` rows, and that is held or ramps between rows.
 pub fn stepped(tau: f64, every: u32, ramps: bool) -> Folder {
@@ -35,6 +39,45 @@ fn a_stepped_input_gets_the_hold_that_fits() {
     assert_near(&fit["validation"]["rmse"]["y"], 0.007, 0.001);
     folder.write("fit.json", fit.to_string());
     assert_near(&using(&folder, "m.mo d.csv", "y")[11], column(&folder.read("d.csv"), "y")[11], 0.02);
+}
+
+/// The exact response of the lag, with `tau` = 3 and a gain of 2, to sines of these periods.
+fn curved(periods: &[f64]) -> Folder {
+    let row = |row: u32| {
+        let (time, mut u, mut y) = (f64::from(row), 0.0, 0.002 * f64::from(row * row).sin());
+        for omega in periods.iter().map(|period| TAU / period) {
+            let ((sin, cos), lag) = ((omega * time).sin_cos(), 3.0 * omega);
+            u += sin;
+            y += 2.0 * (sin - lag * (cos - (-time / 3.0).exp())) / (1.0 + lag * lag);
+        }
+        format!("{row},{u},{y}\n")
+    };
+    let model = LAG.replace("= 1;", "= 1, gain = 1;").replace("u - y", "gain*u - y");
+    Folder::with(&[("m.mo", &model), ("d.csv", &format!("time,u,y\n{}", (0..400).map(row).collect::<String>()))])
+}
+
+#[test]
+fn intervals_allow_for_an_input_that_curves_between_its_readings() {
+    let holds = |fit: &Value, name: &str, truth: f64| {
+        let [low, high] = [0, 1].map(|end| fit["parameters"][name]["interval"][end].as_f64().unwrap());
+        (low..=high).contains(&truth)
+    };
+    for periods in [&[24.0][..], &[8.0], &[7.3, 11.9, 31.0]] {
+        let folder = curved(periods);
+        let fit = folder.json("fit m.mo d.csv --estimate gain,tau");
+        assert!(holds(&fit, "gain", 2.0) && holds(&fit, "tau", 3.0), "{periods:?}");
+        assert!(codes(&fit).contains(&"curved-inputs"), "{periods:?}");
+        // A stated hold is taken at its word.
+        let straight = folder.json("fit m.mo d.csv --estimate gain,tau --hold linear");
+        assert!(!holds(&straight, "gain", 2.0), "{periods:?}");
+        assert!(!codes(&straight).contains(&"curved-inputs"));
+    }
+    // The chords lack (2π/24)²/12 of the wave, which the gain makes up for.
+    let fit = curved(&[24.0]).json("fit m.mo d.csv --estimate gain,tau");
+    let gain = |key: &str| fit["parameters"]["gain"][key].as_f64().unwrap();
+    assert_near(&gain("value"), 2.0 * (1.0 + (TAU / 24.0).powi(2) / 12.0), 1e-3);
+    assert!(gain("std_error") < gain("value") - 2.0);
+    assert!(!codes(&curved(&[400.0]).json("fit m.mo d.csv --estimate gain,tau")).contains(&"curved-inputs"));
 }
 
 #[test]
