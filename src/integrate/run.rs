@@ -101,6 +101,9 @@ pub struct Run<'a> {
     pub start: Start<'a>,
     pub columns: &'a Columns,
     pub accuracy: Accuracy,
+    /// A tighter limit on Newton's last correction, for the sake of the sensitivities. A step that does not meet it within a
+    /// few iterations is held to that of the accuracy alone.
+    pub lag: f64,
     pub warm_start: Option<WarmStart<'a>>,
     /// The most Newton iterations of the window.
     pub budget: usize,

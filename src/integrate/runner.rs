@@ -59,7 +59,18 @@ impl<'p> Runner<'p> {
         all.resize(self.system.model.parameters.len(), 0.0);
         let (budget, progress, rows) = (BUDGET.0 + BUDGET.1 * count, &Progress::default(), (0, count - 1));
         let warm_start = self.earlier.as_ref().map(|trajectory| WarmStart { trajectory, follow: false, alike: true });
-        let run = Run { drive, rows, parameters: &all, start, columns, accuracy, warm_start, budget, progress };
+        let run = Run {
+            drive,
+            rows,
+            parameters: &all,
+            start,
+            columns,
+            accuracy,
+            lag: f64::INFINITY,
+            warm_start,
+            budget,
+            progress,
+        };
         let (width, length) = (columns.packs() * LANES, columns.packs() * LANES * self.readout.observer.values.len());
         let mut numbers = Vec::with_capacity(count * length);
         let mut sink = |_: usize, packs: &[Pack]| {

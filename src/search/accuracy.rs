@@ -6,7 +6,7 @@
 
 use super::coordinates::{Coordinates, change};
 use super::multiple_shooting::{self, Move};
-use super::trust_region::{self, Descent, Goal, NEAR, SHORT_STEP, SLIGHT_STEP, Stop, USUAL_RATE};
+use super::trust_region::{self, Descent, Goal, NEAR, Stop, USUAL_RATE};
 use super::{Iterate, Optimum};
 use crate::base::{Progress, Result};
 use crate::problem::{Evaluation, Evaluator, Level, Observed, Point, Request, Score, Tally, Unsolved, Warm, Workspace};
@@ -47,6 +47,8 @@ pub struct Rough {
     pub tentative: bool,
     /// As [`super::Search::draft`].
     pub draft: bool,
+    /// The unknowns that must keep their sign.
+    pub signed: Vec<usize>,
     /// If it was an optimum for other readings: its series, so that it need not be run again, and each output's sum of
     /// squares, for which the level proved enough.
     pub series: Vec<Observed>,
@@ -62,6 +64,7 @@ impl Rough {
             path: Vec::new(),
             tentative: false,
             draft: false,
+            signed: Vec::new(),
             series: Vec::new(),
             squares: Vec::new(),
         }
@@ -110,9 +113,10 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         Some(_) if !rough.draft => rough.level.next(evaluator.system()),
         _ => rough.level,
     };
-    let coordinates = Coordinates::new(evaluator, &rough.point);
+    let mut coordinates = Coordinates::new(evaluator, &rough.point);
+    rough.signed.iter().for_each(|&j| coordinates.keep_sign(j, rough.point.values[j]));
     rough.point.values = coordinates.within_ties(rough.point.values);
-    let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, rate: USUAL_RATE, moved: 0.0 };
+    let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, left: 0.0, rate: USUAL_RATE, moved: 0.0 };
     let mut descent = loop {
         let (mut descent, first) = match climb.descend(workspace, level) {
             Ok((descent, _)) if descent.stop == Stop::Cancelled => break interrupted(evaluator, descent.end.point)?,
@@ -133,6 +137,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
             break descent;
         }
         climb.moved = if level.can_answer() && climb.rough.deviance.is_some() { first } else { 0.0 };
+        climb.left = if point.values == descent.end.point.values { descent.predicted } else { 0.0 };
         (climb.rough.point, climb.rough.deviance) = (point, Some(deviance));
         climb.rate = descent.rate.map_or(climb.rate, |rate| rate.min(USUAL_RATE));
         (climb.predicted, level) = (descent.predicted, level.next(evaluator.system()));
@@ -154,6 +159,8 @@ struct Climb<'a> {
     rough: Rough,
     /// What the step that led here predicted.
     predicted: f64,
+    /// What the level before still predicted here, as it does in a valley that is too curved to follow.
+    left: f64,
     /// The share of its predicted reduction that a step has been seen to leave.
     rate: f64,
     /// What the first step of the level before predicted, if that was a check.
@@ -184,9 +191,7 @@ impl Climb<'_> {
 
     /// Whether a step is so short that the outputs can be moved along their sensitivities, with no further run.
     fn is_slight(&self, from: &Point, to: &[f64]) -> bool {
-        from.is_single_shooting()
-            && !self.evaluator.is_static()
-            && self.coordinates.distance(&from.values, to) < SLIGHT_STEP
+        from.is_single_shooting() && !self.evaluator.is_static() && self.coordinates.is_slight(&from.values, to)
     }
 
     fn start(&mut self, workspace: &mut Workspace, level: Level) -> std::result::Result<Evaluation, Unsolved> {
@@ -208,7 +213,7 @@ impl Climb<'_> {
             .or_else(|_| evaluator.evaluate(workspace, point.clone(), cold))
     }
 
-    /// The descent at one level, and what its first step predicted.
+    /// The descent at one level, and what the change of level has added to the prediction of its first step.
     fn descend(&mut self, workspace: &mut Workspace, level: Level) -> std::result::Result<(Descent, f64), Unsolved> {
         let may_be_last = self.is_top(level) || !self.rough.series.is_empty();
         let (evaluator, answers, start) =
@@ -220,10 +225,11 @@ impl Climb<'_> {
             path.push(Iterate { values: point.values.clone(), sse: score.sse() });
         }
         let first = Move::new(evaluator, &self.coordinates, &start).effect;
-        let beyond = trust_region::last_step(&self.coordinates, &start);
+        let moved = (first.sqrt() - self.left.sqrt()).powi(2);
+        let beyond = trust_region::last_step(evaluator, &self.coordinates, &start);
         // Predicted reductions fall at least geometrically, so the next is at most this one's square over the last.
         let next = first * (first / self.predicted).min(USUAL_RATE);
-        let may_be_last = may_be_last || self.has_settled(first, score.deviance - first, score.floor);
+        let may_be_last = may_be_last || self.has_settled(moved, score.deviance - moved, score.floor);
         let (tolerance, passes) = match evaluator.is_static() {
             true => STATIC,
             false if answers && evaluator.problem.accuracy.is_some() => MONITORED,
@@ -234,15 +240,14 @@ impl Climb<'_> {
             true => first < SETTLED && next < LAST_STEP && self.is_slight(point, &beyond),
             // The next level must check it anyway, and can still settle with this much left.
             false => {
-                let is_short =
-                    point.is_single_shooting() && self.coordinates.reach(&point.values, &beyond) < SHORT_STEP;
+                let is_short = point.is_single_shooting() && self.coordinates.is_short(&point.values, &beyond);
                 is_short && next.min(first * self.rate) < SETTLED
             }
         };
         if answers && is_enough {
             return Ok((
                 Descent { end: start, stop: Stop::PredictedReduction, predicted: first, beyond, rate: None },
-                first,
+                moved,
             ));
         }
         let (leap, series) = (if answers { 0.0 } else { COARSE_LEAP }, answers || self.rough.draft);
@@ -250,7 +255,7 @@ impl Climb<'_> {
         let radius = if first < NEAR * score.squares() { WIDE_RADIUS } else { 1.0 };
         let goal = Goal { leap, after_last, radius, series, ..Goal::new(tolerance, passes) };
         let goal = Goal { impatient: self.rough.tentative, ..goal };
-        Ok((descend(evaluator, workspace, start, &mut self.coordinates, goal, &mut self.rough.path), first))
+        Ok((descend(evaluator, workspace, start, &mut self.coordinates, goal, &mut self.rough.path), moved))
     }
 
     /// Why the end is no minimum, and what would help.

@@ -14,6 +14,10 @@ const SHARE_OF_RANGE: f64 = 0.25;
 const SHARE_OF_START: f64 = 0.1;
 /// The full step moves no unknown by more than this many times its size.
 const FULL_RADIUS: f64 = 10.0;
+/// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
+const SHORT_STEP: f64 = 0.1;
+/// Over one that moves none by more than this share, so are the outputs: they are moved along their sensitivities.
+const SLIGHT_STEP: f64 = 2e-3;
 /// The other sign is as far off as a factor of about 50.
 const OTHER_SIGN: f64 = 4.0;
 /// A point is brought back within the ties in at most so many projections, each this much longer than it need be, so
@@ -69,6 +73,12 @@ impl Coordinates {
     /// Keeps an unknown at `value`, where it must be already.
     pub fn hold(&mut self, unknown: usize, value: f64) {
         self.bounds[unknown] = (value, value);
+    }
+
+    /// Keeps an unknown on the side of zero that `value` is on.
+    pub fn keep_sign(&mut self, unknown: usize, value: f64) {
+        let (min, max) = self.bounds[unknown];
+        self.bounds[unknown] = if value > 0.0 { (min.max(0.0), max) } else { (min, max.min(0.0)) };
     }
 
     /// A parameter at zero has no size of its own. It takes the change that would move the outputs by their misfit.
@@ -172,6 +182,25 @@ impl Coordinates {
     /// The largest change of any unknown between two points, as a share of its value or its expected size.
     pub fn reach(&self, from: &[f64], to: &[f64]) -> f64 {
         self.sizes(from).iter().zip(from.iter().zip(to)).map(|(size, (a, b))| (a - b).abs() / size).fold(0.0, f64::max)
+    }
+
+    /// Whether a step need not be tried before the next level runs it.
+    pub fn is_short(&self, from: &[f64], to: &[f64]) -> bool {
+        self.reach(from, to) < SHORT_STEP && !self.meets_edge(from, to)
+    }
+
+    /// Whether a step need never be run.
+    pub fn is_slight(&self, from: &[f64], to: &[f64]) -> bool {
+        self.distance(from, to) < SLIGHT_STEP && !self.meets_edge(from, to)
+    }
+
+    /// Whether an unknown arrives at a bound, or a parameter changes its sign. A model may run close to such a place and not
+    /// on it or beyond, as with a time constant of zero.
+    fn meets_edge(&self, from: &[f64], to: &[f64]) -> bool {
+        (0..from.len()).any(|j| {
+            let arrives = from[j] != to[j] && (to[j] == self.bounds[j].0 || to[j] == self.bounds[j].1);
+            arrives || (self.is_parameter[j] && from[j] * to[j] < 0.0)
+        })
     }
 
     /// The distance between two points in the logarithms of their sizes and in their signs.

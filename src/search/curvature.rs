@@ -10,23 +10,23 @@ use std::borrow::Cow;
 use super::coordinates::change;
 use crate::kernel::dot;
 use crate::linalg::BlockQr;
-use crate::problem::Evaluation;
+use crate::problem::Point;
 
 /// Curvature is learnt only if it is at least this share of what the model had along the step.
 const NOTABLE: f64 = 0.25;
 const MOST_ROWS: usize = 8;
 
-/// The rows at `to`, after a step to there. They are only over the unknowns that the experiments share, so that the
-/// problem keeps its block-arrow form.
-pub fn learnt(from: &Evaluation, to: &Evaluation) -> Vec<Vec<f64>> {
-    let (whole, mut rows) = (change(&from.point.values, &to.point.values), from.point.curvature.clone());
+/// The rows after a step between two points, with the problems at both. They are only over the unknowns that the experiments
+/// share, so that the problem keeps its block-arrow form.
+pub fn learnt(points: [&Point; 2], [from, to]: [&BlockQr; 2]) -> Vec<Vec<f64>> {
+    let (whole, mut rows) = (change(&points[0].values, &points[1].values), points[0].curvature.clone());
     // The linear models at the two ends disagree about the gradient halfway by just what they leave out.
     let half = |share: f64| whole.iter().map(|change| share * change).collect::<Vec<_>>();
-    let (before, after) = (from.qr.gradient(Some(&half(0.5))), to.qr.gradient(Some(&half(-0.5))));
-    let shared = to.qr.arrow().shared().iter();
+    let (before, after) = (from.gradient(Some(&half(0.5))), to.gradient(Some(&half(-0.5))));
+    let shared = to.arrow().shared().iter();
     let (mut missed, change): (Vec<f64>, Vec<f64>) = shared.map(|&j| (after[j] - before[j], whole[j])).unzip();
     let known: f64 = rows.iter().map(|row| dot(row, &change).powi(2)).sum();
-    let linear = to.qr.effect(&whole);
+    let linear = to.effect(&whole);
     if known > NOTABLE * linear {
         let size = (dot(&missed, &change) / known).clamp(0.0, 1.0).sqrt();
         rows.iter_mut().flatten().for_each(|entry| *entry *= size);
@@ -44,7 +44,7 @@ pub fn learnt(from: &Evaluation, to: &Evaluation) -> Vec<Vec<f64>> {
 }
 
 /// The problem at a point, with the rows that have been learnt.
-pub fn curved(Evaluation { point, qr, .. }: &Evaluation) -> Cow<'_, BlockQr> {
+pub fn curved<'q>(point: &Point, qr: &'q BlockQr) -> Cow<'q, BlockQr> {
     if point.curvature.is_empty() {
         return Cow::Borrowed(qr);
     }

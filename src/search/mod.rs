@@ -20,6 +20,7 @@ mod outliers;
 mod policy;
 mod record;
 mod result;
+mod reweigh;
 mod scan;
 mod starts;
 mod step;

@@ -2,11 +2,11 @@
 //!
 //! Reductions are those of the deviance, so 1 is a standard error and 1e-4 a hundredth of one.
 
-use super::Iterate;
 use super::coordinates::{Coordinates, change};
-use super::curvature::{self, curved};
 use super::doubt::{HARDLY_A_FIT, unexplained};
 use super::step::Step;
+use super::{Iterate, curvature, reweigh};
+use crate::linalg::BlockQr;
 use crate::problem::{Evaluation, Evaluator, Level, Point, Request, Unsolved, Warm, Workspace};
 
 /// The radius grows no further than this, at which a step multiplies an unknown by ten.
@@ -27,10 +27,6 @@ const CEILING: (f64, f64) = (2.0, 0.01);
 /// A step shorter than this keeps the last mesh, and one longer than `COLD_STEP` has no use for the last solution.
 const FOLLOWING_STEP: f64 = 0.25;
 const COLD_STEP: f64 = 1.5;
-/// Over a step that moves no unknown by more than this share of its size, the linear model is taken on trust.
-pub const SHORT_STEP: f64 = 0.1;
-/// Over one that moves none by more than this share, so are the outputs: they are moved along their sensitivities.
-pub const SLIGHT_STEP: f64 = 2e-3;
 /// The step after one is taken to predict this share of what that did. If each step only halved the distance, a twentieth
 /// of a standard error would be left.
 pub const USUAL_RATE: f64 = 0.1;
@@ -174,7 +170,7 @@ impl Descent {
     pub fn outlook(&self, coordinates: &Coordinates) -> (Point, f64) {
         let Evaluation { point, score, .. } = &self.end;
         let trusted = self.stop == Stop::PredictedReduction && point.is_single_shooting();
-        if trusted && coordinates.reach(&point.values, &self.beyond) < SHORT_STEP {
+        if trusted && coordinates.is_short(&point.values, &self.beyond) {
             (point.moved_to(self.beyond.clone()), score.deviance - self.predicted)
         } else {
             (point.clone(), score.deviance)
@@ -252,16 +248,17 @@ pub fn descend(
         let stop = region.convergence(&full, &beyond).or_else(|| region.giving_up(&full, workspace.effort));
         if let Some(stop) = stop.or_else(|| region.advance(workspace, &full, path)) {
             let (rate, end) = (region.rate(&full), region.here);
-            let beyond = if end.point.curvature.is_empty() { beyond } else { last_step(region.coordinates, &end) };
+            let beyond = last_step(evaluator, region.coordinates, &end);
             return Descent { end, stop, predicted: full.predicted, beyond, rate };
         }
         region.deviances.push(region.here.score.deviance);
     }
 }
 
-/// Where the full step from a point leads, with the curvature that is known there.
-pub fn last_step(coordinates: &Coordinates, from: &Evaluation) -> Vec<f64> {
-    coordinates.full_step(&from.point.values, &curved(from)).1
+/// Where the full step from a point leads, with all that is known there of the curvature and the weights.
+pub fn last_step(evaluator: &Evaluator, coordinates: &Coordinates, from: &Evaluation) -> Vec<f64> {
+    let ((_, beyond), _) = reweigh::step(evaluator, from, |qr| coordinates.full_step(&from.point.values, qr));
+    beyond
 }
 
 struct TrustRegion<'a> {
@@ -319,10 +316,10 @@ impl TrustRegion<'_> {
 
     fn convergence(&self, full: &Step, beyond: &[f64]) -> Option<Stop> {
         let (Evaluation { point, score, .. }, predicted) = (&self.here, full.predicted);
-        let short = || self.coordinates.reach(&point.values, beyond) < SHORT_STEP;
+        let short = || self.coordinates.is_short(&point.values, beyond);
         let next = self.rate(full).map_or(f64::INFINITY, |rate| predicted * rate.max(USUAL_RATE));
         let is_left = (predicted < self.goal.leap * score.squares() && short())
-            || (next < self.goal.after_last && self.coordinates.distance(&point.values, beyond) < SLIGHT_STEP);
+            || (next < self.goal.after_last && self.coordinates.is_slight(&point.values, beyond));
         if predicted <= self.goal.tolerance + score.floor || is_left {
             Some(Stop::PredictedReduction)
         } else if predicted < self.noise() && (self.rejections > 0 || predicted >= self.last_predicted) {
@@ -386,7 +383,14 @@ impl TrustRegion<'_> {
         }
         let (Evaluation { point, score, level, .. }, noise) = (&self.here, self.noise());
         let plain: Vec<bool> = full.pinned.iter().map(|&pinned| near && (self.straight || pinned)).collect();
-        let (step, trial) = self.coordinates.step(&point.values, &curved(&self.here), (self.radius, 0.0), &plain);
+        let within = |qr: &BlockQr| self.coordinates.step(&point.values, qr, (self.radius, 0.0), &plain);
+        let ((step, trial), reweighed) = match near && self.rejections == 0 {
+            true => reweigh::step(self.evaluator, &self.here, within),
+            false => (within(&curvature::curved(point, &self.here.qr)), None),
+        };
+        // With weights other than the point's own, a lower cost need not mean a lower deviance.
+        let is_worse = |new: &Evaluation| reweighed.is_some() && new.score.deviance > score.deviance + noise;
+        let score = reweighed.as_ref().unwrap_or(score);
         if let Some(known) = self.basin(full, &trial) {
             return Some(Stop::KnownBasin(known));
         }
@@ -421,9 +425,11 @@ impl TrustRegion<'_> {
         });
         match outcome {
             Err(Unsolved::Cancelled) => return Some(Stop::Cancelled),
-            Ok((ratio, mut new)) if ratio > 0.0 => {
+            Ok((ratio, mut new)) if ratio > 0.0 && !is_worse(&new) => {
                 if near && step.predicted > noise {
-                    new.point.curvature = curvature::learnt(&self.here, &new);
+                    let [from, to] =
+                        [&self.here, &new].map(|at| reweigh::problem(self.evaluator, at, reweighed.as_ref()));
+                    new.point.curvature = curvature::learnt([point, &new.point], [&from, &to]);
                 }
                 path.push(Iterate { values: new.point.values.clone(), sse: new.score.sse() });
                 workspace.recycle(std::mem::replace(&mut self.here, new).point);

@@ -31,6 +31,8 @@ const FOLLOWING_SLACK: f64 = 4.0;
 const WILD: (f64, u32) = (0.25, 3);
 /// The iterations that the first step may have. Each failure adds one, up to the second number.
 const MOST_TRIES: (u32, u32) = (10, 8);
+/// The iterations of a step that are spent on [`Run::lag`]. They take a fair guess to rounding.
+const MOST_FOR_LAG: u32 = 3;
 /// Steps that could not be longer anyway need no exact estimate of an error below this share of the limit.
 const NEGLIGIBLE: f64 = 0.25;
 /// A step with this multiple of the error limit is still good enough to show where it crosses a switch.
@@ -275,7 +277,8 @@ impl March<'_, '_, '_> {
             return self.act(Next::Jump, 0);
         }
         let limit = if self.truths.is_empty() { self.run.accuracy.newton } else { SLIDING_NEWTON };
-        let converged = norms[..solvable].iter().take_while(|&&norm| norm <= limit).count();
+        let lags = |lane: usize| norms[lane] > self.run.lag && self.window.steps[lane].age < MOST_FOR_LAG;
+        let converged = (0..solvable).take_while(|&lane| norms[lane] <= limit && !lags(lane)).count();
         // A step further on that has gone astray starts again from the end of the one before it.
         let astray =
             |lane: usize| norms[lane].is_nan() || (self.window.steps[lane].age >= WILD.1 && norms[lane] > WILD.0);
@@ -327,7 +330,8 @@ impl March<'_, '_, '_> {
             (factored, None)
         };
         let mut norms = self.window.correct(solvable, &self.scales, self.run.accuracy.floor).0;
-        if self.system.linear && norms[..solvable.min(LANES / 2)].iter().any(|&norm| norm > self.run.accuracy.newton) {
+        let limit = self.run.accuracy.newton.min(self.run.lag);
+        if self.system.linear && norms[..solvable.min(LANES / 2)].iter().any(|&norm| norm > limit) {
             // The values are exact now, and the factors hold for any. Only the sensitivities were driven by the guess.
             self.window.reevaluate(self.point.values());
             self.window.solve(solvable, &self.point.sensitivities.unknowns);

@@ -11,6 +11,7 @@ mod series;
 mod setting;
 mod stretches;
 mod unmeasured;
+mod weights;
 mod workspace;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub use setting::{Given, Setting};
 use workspace::Worker;
 pub use workspace::{Compiled, Observer, Work, Workspace, linearise, simulate};
 
-use super::{Likelihood, Problem, Score, Tally, Ties};
+use super::{Likelihood, Problem, Score, Tally, Target, Ties};
 use crate::base::{Error, Progress, Result};
 use crate::graph::{Expr, Graph, Node, Symbol};
 use crate::integrate::{Cause, Failure, Run, Start, State, System, Trajectory, WarmStart};
@@ -40,6 +41,10 @@ const ROWS_PER_WORKER: usize = 100;
 pub const PARALLEL_EFFORT: f64 = 1e6;
 /// The limit on Newton's correction in the very first two-stage run, which knows no ranges and only points the way.
 const FIRST_NEWTON: f64 = 0.1;
+/// Sensitivities are taken before Newton's last correction δx. Those by a short time constant θ are then off by δx/θ, which
+/// can be all of them. So near a minimum δx is kept within this share of the least effect of a parameter, down to rounding.
+const LAG_SHARE: f64 = 0.05;
+const LEAST_LAG: f64 = 1e-13;
 /// The iterations of the window that a budget allows for each row. The two-stage scheme is allowed one.
 const WINDOWS_PER_ROW: usize = 20;
 /// The effort of taking in one row, besides that of its QR.
@@ -124,6 +129,8 @@ pub struct Evaluation {
     pub continuity: Option<Continuity>,
     /// For each experiment under single shooting. See [`Evaluator::series`].
     series: Vec<Observed>,
+    /// For each experiment, where a step can change the weights between the outputs.
+    rows: Vec<Rows>,
 }
 
 /// One segment's run.
@@ -228,22 +235,34 @@ impl<'a> Evaluator<'a> {
 
     fn assemble(
         &self,
-        point: Point,
+        mut point: Point,
         level: Level,
         mut segments: Vec<Segment>,
     ) -> std::result::Result<Evaluation, Unsolved> {
         let score = self.score(segments.iter().map(|segment| &segment.rows), &point.values, level);
-        let (mut qr, mut series, mut continuity) = (BlockQr::new(&self.arrow), Vec::new(), None);
+        let (mut qr, mut series, mut rows, mut continuity) = (BlockQr::new(&self.arrow), Vec::new(), Vec::new(), None);
         if point.is_single_shooting() {
             self.stack(&mut qr, segments.iter().map(|segment| &segment.rows), &score);
             series.extend(segments.iter_mut().filter_map(|segment| segment.series.take()));
+            if self.can_reweigh(&score) {
+                rows.extend(segments.into_iter().map(|segment| segment.rows));
+            }
         } else {
             continuity = Some(Continuity::new(self, &point.nodes, segments, &score, &mut qr));
         }
         self.add_priors(&mut qr, &point.values);
         qr.finish();
+        point.least_effect = self.least_effect(&point.values, &qr, &score);
         let finite = score.deviance.is_finite() && qr.is_finite();
-        finite.then_some(Evaluation { point, level, score, qr, continuity, series }).ok_or(Unsolved::NotFinite)
+        finite.then_some(Evaluation { point, level, score, qr, continuity, series, rows }).ok_or(Unsolved::NotFinite)
+    }
+
+    /// See [`Point::least_effect`].
+    fn least_effect(&self, values: &[f64], qr: &BlockQr, score: &Score) -> Option<f64> {
+        let effects = values.iter().zip(qr.column_norms()).map(|(value, norm)| value.abs() * norm);
+        let effects = effects.zip(&self.problem.unknowns).filter(|(_, own)| matches!(own.target, Target::Parameter(_)));
+        let least = effects.map(|(effect, _)| effect).filter(|&effect| effect > 0.0).reduce(f64::min)?;
+        Some(least / self.likelihood.variation(score).sqrt())
     }
 
     /// Takes each experiment's series out of an evaluation. There are none unless they were asked for.
@@ -284,13 +303,17 @@ impl<'a> Evaluator<'a> {
     pub fn score<'r>(&self, parts: impl Iterator<Item = &'r Rows>, values: &[f64], level: Level) -> Score {
         let mut tallies = vec![Tally::default(); self.problem.outputs.len()];
         parts.for_each(|part| tallies.iter_mut().zip(&part.tallies).for_each(|(sum, own)| sum.merge(own)));
-        let resolution = match level {
+        let penalty = self.priors(values).map(|(_, (residual, _))| residual * residual).sum();
+        self.likelihood.score(tallies, penalty, self.resolution(level))
+    }
+
+    /// [`Level::resolution`], for this model.
+    fn resolution(&self, level: Level) -> f64 {
+        match level {
             _ if self.system().layout.unknowns == 0 && level.can_answer() => 0.0,
             _ if self.is_static() => level.resolution().min(Level::Fine.resolution()),
             _ => level.resolution(),
-        };
-        let penalty = self.priors(values).map(|(_, (residual, _))| residual * residual).sum();
-        self.likelihood.score(tallies, penalty, resolution)
+        }
     }
 
     /// Adds the rows of each whole experiment to `qr`, with the weights of `score`.
@@ -410,6 +433,8 @@ impl<'a> Evaluator<'a> {
         run.warm_start = warm_start.filter(|_| request.warm != Warm::Unused).map(warm);
         if two_stage && run.warm_start.is_none() {
             run.accuracy.newton = FIRST_NEWTON;
+        } else if request.level.can_answer() || request.warm == Warm::Steps {
+            run.lag = point.least_effect.map_or(run.lag, |effect| (LAG_SHARE * effect).max(LEAST_LAG));
         }
         let for_rows = (run.rows.1 - run.rows.0) * if two_stage { 1 } else { WINDOWS_PER_ROW };
         run.budget = request.budget.map_or(run.budget, |budget| budget + for_rows);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::kernel::{Pack, flat, flat_mut, packs_for};
+use crate::kernel::{Pack, dot, flat, flat_mut, packs_for};
 use crate::linalg::{NarrowQr, Qr, axpy};
 use crate::problem::{Likelihood, Loss, Reading, Score, Tally, Whitened};
 
@@ -103,6 +103,12 @@ impl Rows {
     /// Rows that stand for the residuals of all outputs, each over the spread of its readings.
     pub fn residuals(&self) -> impl Iterator<Item = &[f64]> {
         self.residuals.iter().flat_map(|qr| qr.rows(0))
+    }
+
+    /// For each output, |r|² − |J·change + r|².
+    pub fn reductions(&self, change: &[f64]) -> impl Iterator<Item = f64> {
+        let gain = |row: &[f64]| row[0].powi(2) - (row[0] + dot(&row[1..], change)).powi(2);
+        self.residuals.iter().map(move |qr| qr.rows(0).map(gain).sum())
     }
 
     /// Each set of rows, with what it is multiplied by.

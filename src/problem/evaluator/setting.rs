@@ -63,6 +63,7 @@ impl Setting {
             start: Start::Model(&given.start),
             columns: &self.columns,
             accuracy: problem.accuracy.unwrap_or(accuracy),
+            lag: f64::INFINITY,
             warm_start: None,
             budget: Run::ample_budget(drive.times.len()),
             progress,

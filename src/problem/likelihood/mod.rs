@@ -111,6 +111,12 @@ impl<'a> Likelihood<'a> {
         self.channels.iter().all(|channel| !matches!(channel.scale, Scale::OfModel { .. }) && channel.factor.is_none())
     }
 
+    /// Whether the weight of some readings against others depends on the point.
+    pub fn has_shifting_weights(&self) -> bool {
+        let read = || self.groups.iter().filter(|group| group.size > 0.0);
+        read().count() > 1 && read().any(|group| group.known.is_none())
+    }
+
     /// With the noise of each output known to be what `score` estimates for it under `other`.
     pub fn with_noise_of(mut self, other: &Likelihood, score: &Score) -> Self {
         for ((channel, theirs), &weight) in self.channels.iter_mut().zip(&other.channels).zip(&score.weights) {

@@ -3,7 +3,7 @@
 
 use greyfit::{Progress, Study};
 
-use super::{at, even, noisy, setup, table};
+use super::{at, even, noisy, setup, table, value};
 use crate::folder::{Folder, column};
 
 #[track_caller]
@@ -68,7 +68,7 @@ fn of_a_chain_that_starts_empty() {
     let body = "parameter Real a = 900, b = 1.5, c = 0.4; Real w(start = 1, fixed = true);
         Real x(start = 0, fixed = true), z(start = 0, fixed = true); output Real y(start = 0, fixed = true);
         equation der(w) = -a*w; der(x) = a*w - 300*x; der(z) = 300*x - b*z; der(y) = b*z - c*y;";
-    assert_work_on(body, &even(8.0, 16), &[("b", 20.0), ("c", 0.02)], (30, 386));
+    assert_work_on(body, &even(8.0, 16), &[("b", 20.0), ("c", 0.02)], (34, 512));
 }
 
 /// The warm start's trough is tens of decades off the next run's.
@@ -104,4 +104,28 @@ fn of_steps_that_a_finer_level_must_split() {
     let body = "parameter Real a = 8, b = 1.5; Real x(start = 0, fixed = true); output Real y = 300*x;
         equation der(x) = b*u - a*x*(1 + x^2);";
     assert_work_on(body, &even(400.0, 400), &[("a", 6.0), ("b", 1.0)], (12, 2513));
+}
+
+/// The two outputs disagree about the gain by most of their noise, so each step shifts the weights towards one of them.
+#[test]
+fn of_outputs_that_pull_against_each_other() {
+    let times = even(2000.0, 1000);
+    let shape = at(&times, |t| 1.0 - (-t).exp());
+    // Each has a mean square of (gain − its own)² + σ², with σ² = 0.005 and 0.0045.
+    let reading = |own: f64, variance: f64, omega: f64| {
+        let ripple = at(&times, |t| (2.0 * variance).sqrt() * (omega * t).sin());
+        Vec::from_iter(shape.iter().zip(ripple).map(|(shape, ripple)| own * shape + ripple))
+    };
+    let (y, z) = (reading(1.0, 0.005, 0.7), reading(1.12, 0.0045, 1.1));
+    let body = "parameter Real gain = 0.6; Real x(start = 0, fixed = true); output Real y = gain*x, z = gain*x;
+        equation der(x) = 1 - x;";
+    let folder = setup(body, &[("time", &times), ("y", &y), ("z", &z)]);
+    let deviance = |gain: f64| {
+        let squares = |own: &[f64]| own.iter().zip(&shape).map(|(y, x)| (y - gain * x).powi(2)).sum::<f64>();
+        times.len() as f64 * (squares(&y) * squares(&z)).ln()
+    };
+    let least = (0..1200).map(|k| deviance(1.0 + 1e-4 * f64::from(k))).fold(f64::INFINITY, f64::min);
+    let fit = folder.json("fit m.mo d.csv --estimate gain");
+    assert!(deviance(value(&fit, "gain")) < least + 0.05 * 0.05);
+    assert!(fit["iterations"].as_u64().unwrap() <= 6, "{}", fit["iterations"]);
 }
