@@ -211,7 +211,8 @@ impl<'a> History<'a> {
         match (new.stop.is_minimum(), old.stop.is_minimum()) {
             _ if gain.abs() > SLACK + FLOOR_SLACK * old.end.score.floor.max(new.end.score.floor) => gain > 0.0,
             (true, true) => {
-                from_guess(new) < from_guess(old) - NEARER && doubt::idle(self.evaluator, &new.end).is_empty()
+                let idle = |candidate: &Candidate| doubt::idle(self.evaluator, &candidate.end).len();
+                from_guess(new) < from_guess(old) - NEARER && idle(new) <= idle(old)
             }
             (false, false) => gain > 0.0,
             (new_is_minimum, _) => new_is_minimum,

@@ -39,8 +39,9 @@ use accuracy::Rough;
 const INTERRUPTED: &str = "the search was interrupted";
 /// The fit is repeated at most this often as the model changes its mind about outliers.
 const MOST_SCREENINGS: usize = 8;
-/// A search is repeated if the outliers that it had to bear leave less than this share of its sum of squares.
-const MISLED: f64 = 0.1;
+/// A search is repeated if the outliers that it had to bear, or the good readings that it lacked, change its sum of squares
+/// by this factor.
+const MISLED: f64 = 10.0;
 
 /// Finds the unknowns. A search that fails or is cancelled still returns its best point; it is an error only if the
 /// model could not be run at any.
@@ -56,7 +57,7 @@ pub fn search(compiled: &Compiled, problem: &Problem, how: Search, progress: &Pr
         let how = Search { screen: how.screen && (how.method != Method::Textbook || optimum.failure.is_none()), ..how };
         let sse = optimum.score.sse();
         let (evaluator, optimum) = screened(evaluator, Optimum { outliers: left_out, ..optimum }, how)?;
-        Ok::<_, Error>((optimum.score.sse() < MISLED * sse, evaluator, optimum))
+        Ok::<_, Error>(((optimum.score.sse() / sse).ln().abs() > MISLED.ln(), evaluator, optimum))
     };
     let suspects = if how.screen { outliers::suspects(problem) } else { Vec::new() };
     let saw_all = suspects.is_empty();

@@ -49,6 +49,7 @@ pub fn leaves_room(evaluator: &Evaluator, optimum: &Optimum) -> bool {
 }
 
 /// Whether `other` fits better, where each reading that is left out costs as much as one that is only just gross.
+/// It need not have converged, since `optimum` would be a wrong answer all the same.
 pub fn is_bettered(evaluator: &Evaluator, optimum: &Optimum, other: &Optimum) -> bool {
     let gain = |output: usize| {
         let left_out = |of: &Optimum| of.outliers.iter().filter(|at| at.output == output).count() as f64;
@@ -56,7 +57,7 @@ pub fn is_bettered(evaluator: &Evaluator, optimum: &Optimum, other: &Optimum) ->
         let count = evaluator.likelihood.summaries[output].count;
         count * (1.0 - theirs / own.max(f64::MIN_POSITIVE)) + GROSS * GROSS * (left_out(optimum) - left_out(other))
     };
-    other.failure.is_none() && (0..evaluator.problem.outputs.len()).map(gain).sum::<f64>() > 1.0
+    (0..evaluator.problem.outputs.len()).map(gain).sum::<f64>() > 1.0
 }
 
 /// The spikes, given the optimum of an evaluator that may have done without some readings.

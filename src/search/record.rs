@@ -8,10 +8,12 @@ use super::explore::explore;
 use super::history::{History, WITHIN_INTERVALS};
 use super::policy::Situation;
 use super::scan::Sites;
+use super::step::regularised;
 use super::{Evidence, Minimum, Optimum, Search, doubt, nodes};
 use crate::base::{Error, Result};
 use crate::integrate::Cause;
-use crate::problem::{Evaluation, Evaluator, Point, Unsolved, Workspace};
+use crate::linalg::BlockQr;
+use crate::problem::{Evaluation, Evaluator, Level, Point, Request, Target, Unsolved, Workspace};
 
 /// Another minimum is reported if its sum of squares is within this factor.
 const NEARLY_AS_GOOD: f64 = 1.2;
@@ -99,8 +101,11 @@ impl Finish<'_> {
                 outcome = next;
             }
         }
-        let mut optimum = self.with_rivals(workspace, outcome?, best, others);
-        let evidence = history.evidence(confirmed);
+        let evidence = history.evidence(confirmed && outcome.is_ok());
+        let mut optimum = match outcome {
+            Ok(optimum) => self.with_rivals(workspace, optimum, best, others),
+            Err(error) => self.retreat(workspace, best).ok_or(error)?,
+        };
         // The history tells minima apart by their cost, and so takes equal ones for one.
         let distinct_minima = evidence.distinct_minima.max(1 + optimum.other_minima.len());
         optimum.evidence = Some(Evidence { distinct_minima, ..evidence });
@@ -127,7 +132,30 @@ impl Finish<'_> {
         Ok(Optimum { route: self.route(candidate), ..optimum })
     }
 
-    /// Lists the other minima that are nearly as good. On an excerpt one of them may even be the better.
+    /// A coarse step damps a mode that grows very fast, as with a time constant just below zero, so the search can end where
+    /// the model has no solution. This goes back along its path to where there is one, and descends from there at a fine level.
+    /// The parameters that have changed their sign since then may not do so again.
+    fn retreat(&self, workspace: &mut Workspace, candidate: &Candidate) -> Option<Optimum> {
+        let (level, path, unknowns) = (Level::Fine, &candidate.path, &self.whole.problem.unknowns);
+        let run = |k: usize| {
+            let start = self.whole.evaluate(workspace, Point::at(path[k].values.clone()), Request::at(level)).ok()?;
+            Some(Rough { level, path: path[..k].to_vec(), draft: self.draft, ..Rough::at(start.point) })
+        };
+        let rough = (0..path.len()).rev().find_map(run)?;
+        let has_crossed = |&j: &usize| {
+            matches!(unknowns[j].target, Target::Parameter(_))
+                && rough.point.values[j] * candidate.end.point.values[j] < 0.0
+        };
+        let signed = Vec::from_iter((0..unknowns.len()).filter(has_crossed));
+        let optimum = accuracy::refine(self.whole, workspace, Rough { signed: signed.clone(), ..rough }).ok()?;
+        // One that can be zero was not at fault, and has only been kept from its best value.
+        signed
+            .iter()
+            .all(|&j| optimum.point.values[j] != 0.0)
+            .then(|| Optimum { route: self.route(candidate), ..optimum })
+    }
+
+    /// Lists the other minima that are nearly as good. Once it is refined, one of them may even be the better.
     fn with_rivals(
         &self,
         workspace: &mut Workspace,
@@ -136,18 +164,23 @@ impl Finish<'_> {
         others: &[Candidate],
     ) -> Optimum {
         let ratio = |deviance: f64, best: f64, evaluator: &Evaluator| ((deviance - best) / evaluator.count()).exp();
-        // Points of one flat valley are not other minima: they are undetermined, or within the intervals.
-        let is_apart = |values: &[f64], optimum: &Optimum| {
-            optimum.qr.effect(&change(&optimum.point.values, values)) > WITHIN_INTERVALS
+        // Points of one flat valley are not other minima: they are undetermined, or within the intervals. A valley may be
+        // curved, so each interval is taken by itself.
+        let is_outside = |values: &[f64], point: &Point, qr: &BlockQr| {
+            let (change, qr) = (change(&point.values, values), regularised(self.whole, qr));
+            (0..change.len()).any(|j| (change[j] / qr.standard_error(j)).powi(2) > WITHIN_INTERVALS)
         };
-        let flat = super::step::is_singular(self.part, &best.end.qr) || !doubt::idle(self.part, &best.end).is_empty();
-        let mut rivals = Vec::new();
+        let is_apart = |values: &[f64], optimum: &Optimum| is_outside(values, &optimum.point, &optimum.qr);
+        let (mut rivals, mut seen) = (Vec::new(), Vec::<&Evaluation>::new());
         for other in others.iter().filter(|other| other.settled) {
             let (values, loss) = (&other.end.point.values, other.end.score.deviance - best.end.score.deviance);
-            if ratio(loss, 0.0, self.part) > NEARLY_AS_GOOD || !is_apart(values, &optimum) || (flat && loss < 1.0) {
+            let is_new = || is_apart(values, &optimum) && seen.iter().all(|at| is_outside(values, &at.point, &at.qr));
+            if ratio(loss, 0.0, self.part) > NEARLY_AS_GOOD || !is_new() {
                 continue;
             }
-            if self.excerpt.is_none() {
+            seen.push(&other.end);
+            // The search's own measure of a rival holds only if refinement has left the best point where it was.
+            if self.excerpt.is_none() && !is_apart(&best.end.point.values, &optimum) {
                 rivals.push((values.clone(), optimum.score.deviance + loss));
             } else if let Ok(mut rival) = self.refine(workspace, other)
                 && rival.failure.is_none()

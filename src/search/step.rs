@@ -44,12 +44,6 @@ pub fn rank(evaluator: &Evaluator) -> f64 {
     if evaluator.is_static() { STATIC_RANK } else { DYNAMIC_RANK }
 }
 
-/// Whether some unknowns can stand in for one another.
-pub fn is_singular(evaluator: &Evaluator, qr: &BlockQr) -> bool {
-    let norms = qr.column_norms();
-    qr.rows().any(|row| row.slopes[0].abs() <= rank(evaluator).sqrt() * norms[row.unknowns[0]])
-}
-
 /// The problem with just enough damping to have full rank.
 pub fn regularised(evaluator: &Evaluator, qr: &BlockQr) -> BlockQr {
     let (norms, mut regular) = (qr.column_norms(), BlockQr::new(qr.arrow()));

@@ -1,6 +1,7 @@
 //! The integrator and the search, held to closed forms and finite differences.
 
 mod crossing;
+mod edges;
 mod events;
 mod rough;
 mod search;

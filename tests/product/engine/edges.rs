@@ -1,0 +1,61 @@
+//! Fits whose best point lies where the model ends, as when a lag is not there at all.
+
+use serde_json::Value;
+
+use super::{at, estimate, even, noisy, setup, table, value};
+use crate::folder::{Folder, assert_near, column};
+
+const ROWS: u32 = 1200;
+const OMEGA: f64 = 0.05;
+
+/// A lag with these attributes and this loss, whose readings run ahead of its input by `lead`. With no lag, y = sin ωt.
+fn leading(attributes: &str, loss: &str, lead: f64) -> Folder {
+    let times = even(ROWS.into(), ROWS);
+    let y = noisy(&at(&times, |t| (OMEGA * (t + lead)).sin()), 0.01);
+    let body = format!(
+        "parameter Real tau{attributes} = 0.4, gain = 1.3; output Real y(start = 0, fixed = true);
+        Real u = sin({OMEGA}*time); equation tau*der(y) = gain*u - y - {loss};"
+    );
+    setup(&body, &[("time", &times), ("y", &y)])
+}
+
+/// For a short lag ∂y/∂τ = −u′, and ∂y/∂gain = u is at right angles to that.
+#[track_caller]
+fn assert_has_no_lag(fit: &Value) {
+    assert_near(&value(fit, "tau"), 0.0, 1e-3);
+    assert_near(&value(fit, "gain"), 1.0, 1e-3);
+    let expected = fit["outputs"]["y"]["rmse"].as_f64().unwrap() / (OMEGA * (f64::from(ROWS) / 2.0).sqrt());
+    assert_near(&estimate(fit, "tau")["std_error_independent"], expected, 0.03 * expected);
+}
+
+#[test]
+fn a_lag_that_would_best_be_zero_ends_close_to_it_with_its_true_error() {
+    for (loss, lead) in [("0", 0.02), ("0", 0.3), ("(y - u)^3", 0.05), ("(y - u)^3", 0.3)] {
+        assert_has_no_lag(&leading("(min = 0)", loss, lead).json("fit m.mo d.csv --estimate tau,gain"));
+    }
+}
+
+/// A coarse step damps the mode that a negative lag blows up.
+#[test]
+fn a_lag_without_a_bound_ends_where_the_model_can_still_be_solved() {
+    for lead in [0.04, 0.05] {
+        let fit = leading("", "0", lead).json("fit m.mo d.csv --estimate tau,gain");
+        assert!(value(&fit, "tau") > 0.0 && fit["search"]["confirmed"] == false, "{lead}");
+        assert_has_no_lag(&fit);
+    }
+}
+
+/// A first lag of nothing, with a start that makes up for it, is an open start of the second.
+#[test]
+fn the_points_of_a_curved_valley_are_not_each_a_minimum() {
+    let times = even(120.0, 120);
+    let body = "parameter Real a(min = 0) = 0.001, b(min = 0) = 8; Real x(start = 0);
+        output Real y(start = 0, fixed = true); equation a*der(x) = 2 + sin(0.2*time) - x; b*der(y) = x - y;";
+    let folder = setup(body, &[("time", &times)]);
+    let y = column(&folder.text("simulate m.mo d.csv --set x=4000"), "y");
+    let ahead = Vec::from_iter(y.iter().zip(&times).map(|(y, t)| y + 0.02 * (0.2 * t).sin()));
+    folder.write("d.csv", table(&[("time", &times), ("y", &noisy(&ahead, 0.02))]));
+    let fit = folder.json("fit m.mo d.csv --estimate a,b --set a=0.5,b=5");
+    assert_near(&(value(&fit, "a") * value(&fit, "x(0)")), 4.0, 0.3);
+    assert!(fit["other_minima"].as_array().unwrap().len() <= 1, "{}", fit["other_minima"]);
+}
