@@ -6,6 +6,7 @@ mod instants;
 mod keep;
 mod layers;
 mod recovery;
+mod zeros;
 
 use super::control::{Step, StepControl};
 use super::locator::{Crossing, Locator};
@@ -292,7 +293,10 @@ impl March<'_, '_, '_> {
             self.window.steps.truncate(sound);
             return Ok(());
         }
-        let errors = self.errors();
+        let mut errors = self.errors();
+        if let Some(lane) = self.first_leap(converged) {
+            errors[lane] = errors[lane].max(USABLE);
+        }
         let (kept, next) = match self.review(converged, &errors) {
             (kept, Next::Iterate) if barrier == Some(kept) => (kept, Next::Jump),
             reviewed => reviewed,

@@ -5,6 +5,7 @@ mod event;
 mod roots;
 mod start;
 
+use super::control::Step;
 use super::function::{Probe, Sensitivities};
 use super::history::History;
 use super::schedule::Schedule;
@@ -227,6 +228,17 @@ impl<'s> Point<'s> {
     /// Makes the sensitivities of the algebraic unknowns agree with the others.
     fn differentiate(&mut self, columns: &Columns) {
         self.constraints.differentiate(&self.slots, columns, &mut self.sensitivities);
+    }
+
+    /// The derivative that a state would have at the end of `step` with these `values`, and with live conditions.
+    pub fn rate_at(&mut self, drive: &Drive, step: &Step, values: &[f64], state: usize) -> f64 {
+        let own = (self.slots.clone(), self.row, self.elapsed);
+        self.move_to(drive, step.interval, step.end);
+        self.set_live(true);
+        self.values_mut().copy_from_slice(values);
+        self.dynamics.run(&self.slots);
+        (self.slots, self.row, self.elapsed) = own;
+        self.dynamics.value(state)
     }
 
     /// Fails with the first state that is not finite or has no finite derivative, and then keeps that rate as it was.

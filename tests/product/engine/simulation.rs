@@ -125,6 +125,22 @@ fn a_pulse_below_the_pole_of_an_odd_power_is_not_stepped_over() {
     assert_near(&column(&run.text("simulate m.mo d.csv"), "y")[3], 0.01, 1e-6);
 }
 
+/// With so small a constant the culture grows at its full rate until the substrate has run out, and then stops.
+#[test]
+fn a_sharp_saturation_is_not_stepped_over() {
+    let (haldane, contois, guarded) = ("s/(k + s + k*s^2)", "s/(k*y + s)", "(if s > 0 then s/(1e-20 + s) else 0)");
+    for rate in ["s/(1e-8 + s)", "1e7*s/(1 + 1e7*s)", "s/(k + s)", "(s/y)/(k + s/y)", haldane, contois, guarded] {
+        let body = format!(
+            "parameter Real k = 1e-10; output Real y(start = 1); Real s(start = 1), growth = 0.3*{rate}*y;
+            equation der(y) = growth; der(s) = -2*growth;"
+        );
+        assert_solution(&body, 20.0, |t| (0.3 * t).exp().min(1.5));
+    }
+    // Where the division is not in force, the state passes its pole.
+    let body = "output Real y(start = 1); equation der(y) = -1 - (if y > 0 then y/(1e-9 + y) else 0);";
+    assert_solution(body, 2.0, |t| (1.0 - 2.0 * t).max(0.5 - t));
+}
+
 #[test]
 fn a_steady_start_stays_where_it_is() {
     let body = "output Real y(start = 1); initial equation der(y) = 0; equation der(y) = 3 - sqrt(y);";
