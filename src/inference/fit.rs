@@ -157,9 +157,8 @@ fn conclude(
         broken.extend(unless_cancelled(binding.broken(e, &watched[0], run))?);
     }
     broken.sort_by_key(|broken| broken.fatal.is_none());
-    let fatal =
-        broken.first().and_then(|b| b.fatal.as_ref()).map(|error| format!("at the best point, {}", error.message));
-    let failure = optimum.failure.clone().or(fatal);
+    let is_fatal = broken.first().is_some_and(|broken| broken.fatal.is_some());
+    let failure = optimum.failure.clone().or(is_fatal.then(|| "the best point breaks an assertion".into()));
     let unknowns: Vec<String> = problem.unknowns.iter().map(|unknown| unknown.name.clone()).collect();
     let log_likelihood = residuals.log_likelihood();
     let criterion =

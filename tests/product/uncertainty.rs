@@ -178,6 +178,10 @@ fn the_verdict_names_broken_assertions_and_ranges() {
     assert_says(&fit["warnings"], "but its range is at most 1");
     let run = folder(&model, &table("time,u,y", lag_rows(15.0, 200))).run("simulate model.mo data.csv");
     assert!(run.code == 0 && run.stderr.contains("too cold"), "{run:?}");
+
+    let fatal = model.replace("\"too cold\"", "\"too cold\", AssertionLevel.error");
+    let run = folder(&fatal, &table("time,u,y", lag_rows(15.0, 200))).run("fit model.mo data.csv --estimate gain");
+    assert!(run.code == 1 && (run.stdout.clone() + &run.stderr).matches("too cold").count() == 1, "{run:?}");
 }
 
 #[test]
