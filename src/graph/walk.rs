@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{ByExpr, Expr, Graph, Node, Symbol};
+use super::{Binary, ByExpr, Expr, Graph, Node, Symbol, Unary};
 
 /// Passing over this many expressions that are not needed costs about as much as looking one up.
 const SWEEP_GAIN: usize = 1024;
@@ -46,6 +46,29 @@ impl Graph {
     pub fn symbols(&self, roots: &[Expr]) -> Vec<Symbol> {
         let symbol = |expr| if let Node::Symbol(symbol) = self.node(expr) { Some(symbol) } else { None };
         self.needed(roots).into_iter().filter_map(symbol).collect()
+    }
+
+    /// The symbols that divide a term of `roots`, alone or in a product.
+    pub fn divisors(&self, roots: &[Expr]) -> FxHashSet<Symbol> {
+        let (mut divisors, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        let mut stack = Vec::from_iter(roots.iter().map(|&root| (root, false)));
+        while let Some((expr, divides)) = stack.pop() {
+            match self.node(expr) {
+                _ if !seen.insert((expr, divides)) => {}
+                Node::Symbol(symbol) => divisors.extend(divides.then_some(symbol)),
+                Node::Unary(Unary::Neg, a) => stack.push((a, divides)),
+                Node::Binary(Binary::Add | Binary::Sub, ..) if divides => {}
+                Node::Binary(Binary::Add | Binary::Sub | Binary::Mul, a, b) | Node::Select(_, a, b) => {
+                    stack.extend([(a, divides), (b, divides)]);
+                }
+                Node::Binary(Binary::Div, a, b) => stack.extend([(a, divides), (b, !divides)]),
+                Node::Binary(Binary::Pow, a, b) => {
+                    stack.extend(self.value(b).map(|power| (a, divides != (power < 0.0))))
+                }
+                _ => {}
+            }
+        }
+        divisors
     }
 
     /// Whether each expression that `roots` need contains a symbol that is `wanted`.

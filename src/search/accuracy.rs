@@ -47,8 +47,6 @@ pub struct Rough {
     pub tentative: bool,
     /// As [`super::Search::draft`].
     pub draft: bool,
-    /// The unknowns that must keep their sign.
-    pub signed: Vec<usize>,
     /// If it was an optimum for other readings: its series, so that it need not be run again, and each output's sum of
     /// squares, for which the level proved enough.
     pub series: Vec<Observed>,
@@ -64,7 +62,6 @@ impl Rough {
             path: Vec::new(),
             tentative: false,
             draft: false,
-            signed: Vec::new(),
             series: Vec::new(),
             squares: Vec::new(),
         }
@@ -113,8 +110,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         Some(_) if !rough.draft => rough.level.next(evaluator.system()),
         _ => rough.level,
     };
-    let mut coordinates = Coordinates::new(evaluator, &rough.point);
-    rough.signed.iter().for_each(|&j| coordinates.keep_sign(j, rough.point.values[j]));
+    let coordinates = Coordinates::new(evaluator, &rough.point);
     rough.point.values = coordinates.within_ties(rough.point.values);
     let mut climb = Climb { evaluator, coordinates, rough, predicted: 0.0, left: 0.0, rate: USUAL_RATE, moved: 0.0 };
     let mut descent = loop {

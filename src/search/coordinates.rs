@@ -31,6 +31,7 @@ pub struct Coordinates {
     bounds: Vec<(f64, f64)>,
     ties: Arc<Ties>,
     is_parameter: Vec<bool>,
+    is_inertia: Vec<bool>,
     /// c, and the size that each unknown is expected to have.
     knees: Vec<f64>,
     sizes: Vec<f64>,
@@ -64,6 +65,7 @@ impl Coordinates {
             bounds: unknowns.iter().map(|unknown| (unknown.min, unknown.max)).collect(),
             ties: Arc::clone(&evaluator.ties),
             is_parameter: unknowns.iter().map(|unknown| matches!(unknown.target, Target::Parameter(_))).collect(),
+            is_inertia: unknowns.iter().map(|unknown| evaluator.compiled.is_inertia(unknown.target)).collect(),
             knees,
             sizes,
             rank: step::rank(evaluator),
@@ -75,10 +77,10 @@ impl Coordinates {
         self.bounds[unknown] = (value, value);
     }
 
-    /// Keeps an unknown on the side of zero that `value` is on.
-    pub fn keep_sign(&mut self, unknown: usize, value: f64) {
-        let (min, max) = self.bounds[unknown];
-        self.bounds[unknown] = if value > 0.0 { (min.max(0.0), max) } else { (min, max.min(0.0)) };
+    /// How far unknown j may go from `value`. No step takes an inertia down through zero.
+    fn bounds(&self, j: usize, value: f64) -> [f64; 2] {
+        let (min, max) = self.bounds[j];
+        [if self.is_inertia[j] && value > 0.0 { min.max(0.0) } else { min }, max]
     }
 
     /// A parameter at zero has no size of its own. It takes the change that would move the outputs by their misfit.
@@ -102,7 +104,7 @@ impl Coordinates {
     /// gain. Its length is limited, so an unknown that has lost its effect predicts no reduction.
     pub fn full_step(&self, values: &[f64], qr: &BlockQr) -> (Step, Vec<f64>) {
         let scales = self.sizes(values);
-        let bound = |j: usize| ((self.bounds[j].0 - values[j]) / scales[j], (self.bounds[j].1 - values[j]) / scales[j]);
+        let bound = |j: usize| self.bounds(j, values[j]).map(|bound| (bound - values[j]) / scales[j]).into();
         let bounds: Vec<_> = (0..values.len()).map(bound).collect();
         let (ties, rank) = (&self.ties.margins(values), self.rank);
         let step = step::solve(
@@ -128,7 +130,7 @@ impl Coordinates {
         let u = |j: usize, value: f64| if plain(j) { value / scales[j] } else { (value / self.knees[j]).asinh() };
         let now: Vec<f64> = (0..values.len()).map(|j| u(j, values[j])).collect();
         let bounds: Vec<_> =
-            (0..values.len()).map(|j| (u(j, self.bounds[j].0) - now[j], u(j, self.bounds[j].1) - now[j])).collect();
+            (0..values.len()).map(|j| self.bounds(j, values[j]).map(|bound| u(j, bound) - now[j]).into()).collect();
         let (ties, rank) = (&self.ties.margins(values), self.rank);
         let step = step::solve(qr, &Limits { scales: &scales, bounds: &bounds, ties, radius, damping, rank });
         // c·sinh(u + δ), expanded so that a small step loses no digits.
@@ -155,7 +157,7 @@ impl Coordinates {
     }
 
     fn land(&self, j: usize, step: &Step, bounds: &[(f64, f64)], from: f64, to: f64) -> f64 {
-        let (min, max) = self.bounds[j];
+        let [min, max] = self.bounds(j, from);
         match step.delta[j] {
             0.0 => from,
             delta if step.pinned[j] => {
@@ -198,7 +200,7 @@ impl Coordinates {
     /// on it or beyond, as with a time constant of zero.
     fn meets_edge(&self, from: &[f64], to: &[f64]) -> bool {
         (0..from.len()).any(|j| {
-            let arrives = from[j] != to[j] && (to[j] == self.bounds[j].0 || to[j] == self.bounds[j].1);
+            let arrives = from[j] != to[j] && self.bounds(j, from[j]).contains(&to[j]);
             arrives || (self.is_parameter[j] && from[j] * to[j] < 0.0)
         })
     }

@@ -151,7 +151,7 @@ impl Explorer<'_> {
                 (From::Hop(lineage), self.starts.hop(&parent.point.values, &parent.idle, rng))
             }
             (Way::Loose | Way::Tight | Way::Horizon, _) if number == 0 => (From::Guess, self.starts.nonzero_guess()),
-            _ => (From::Fresh, self.starts.fresh(rng)),
+            _ => (From::Fresh, self.starts.fresh(self.evaluator, self.history.best(), rng)),
         };
         Attempt { stage, ..self.shooting(from, self.history.coordinates.within_ties(start), level) }
     }

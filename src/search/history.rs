@@ -131,6 +131,11 @@ impl<'a> History<'a> {
         SLACK + (SLACK_PER_READING * self.evaluator.count()).max(SLACK) + FLOOR_SLACK * floor
     }
 
+    /// Whether the search cannot tell the cost of a candidate from that of the best.
+    pub fn is_as_good(&self, candidate: &Candidate) -> bool {
+        self.best().is_some_and(|best| candidate.end.score.deviance <= best.score.deviance + self.slack())
+    }
+
     /// Takes in an attempt that was made when the minima `known` were.
     pub fn record(&mut self, way: Option<Way>, from: From, outcome: Outcome, effort: f64, known: &[Lineage]) {
         let before = self.best().map_or(f64::INFINITY, |best| best.score.deviance);

@@ -12,8 +12,7 @@ use super::step::regularised;
 use super::{Evidence, Minimum, Optimum, Search, doubt, nodes};
 use crate::base::{Error, Result};
 use crate::integrate::Cause;
-use crate::linalg::BlockQr;
-use crate::problem::{Evaluation, Evaluator, Level, Point, Request, Target, Unsolved, Workspace};
+use crate::problem::{Evaluation, Evaluator, Point, Unsolved, Workspace};
 
 /// Another minimum is reported if its sum of squares is within this factor.
 const NEARLY_AS_GOOD: f64 = 1.2;
@@ -91,21 +90,21 @@ impl Finish<'_> {
                 unsolved => Err(unsolved.map_or_else(Error::cancelled, |own| own.explain(self.whole.system()))),
             };
         };
-        let mut outcome = self.refine(workspace, best);
+        let (mut outcome, mut evidence) = (self.refine(workspace, best), history.evidence(confirmed));
         for other in others.iter().filter(|other| other.stop.is_minimum()).take(FALLBACKS) {
             if self.whole.progress.is_cancelled() || outcome.as_ref().is_ok_and(|optimum| optimum.failure.is_none()) {
                 break;
             }
             let next = self.refine(workspace, other);
             if next.as_ref().is_ok_and(|next| outcome.as_ref().map_or(true, |optimum| is_better(next, optimum))) {
+                // The starts that agreed were those of the point that failed.
+                if !history.is_as_good(other) {
+                    (evidence.confirmed, evidence.agreeing) = (false, 1);
+                }
                 outcome = next;
             }
         }
-        let evidence = history.evidence(confirmed && outcome.is_ok());
-        let mut optimum = match outcome {
-            Ok(optimum) => self.with_rivals(workspace, optimum, best, others),
-            Err(error) => self.retreat(workspace, best).ok_or(error)?,
-        };
+        let mut optimum = self.with_rivals(workspace, outcome?, best, others);
         // The history tells minima apart by their cost, and so takes equal ones for one.
         let distinct_minima = evidence.distinct_minima.max(1 + optimum.other_minima.len());
         optimum.evidence = Some(Evidence { distinct_minima, ..evidence });
@@ -132,69 +131,43 @@ impl Finish<'_> {
         Ok(Optimum { route: self.route(candidate), ..optimum })
     }
 
-    /// A coarse step damps a mode that grows very fast, as with a time constant just below zero, so the search can end where
-    /// the model has no solution. This goes back along its path to where there is one, and descends from there at a fine level.
-    /// The parameters that have changed their sign since then may not do so again.
-    fn retreat(&self, workspace: &mut Workspace, candidate: &Candidate) -> Option<Optimum> {
-        let (level, path, unknowns) = (Level::Fine, &candidate.path, &self.whole.problem.unknowns);
-        let run = |k: usize| {
-            let start = self.whole.evaluate(workspace, Point::at(path[k].values.clone()), Request::at(level)).ok()?;
-            Some(Rough { level, path: path[..k].to_vec(), draft: self.draft, ..Rough::at(start.point) })
-        };
-        let rough = (0..path.len()).rev().find_map(run)?;
-        let has_crossed = |&j: &usize| {
-            matches!(unknowns[j].target, Target::Parameter(_))
-                && rough.point.values[j] * candidate.end.point.values[j] < 0.0
-        };
-        let signed = Vec::from_iter((0..unknowns.len()).filter(has_crossed));
-        let optimum = accuracy::refine(self.whole, workspace, Rough { signed: signed.clone(), ..rough }).ok()?;
-        // One that can be zero was not at fault, and has only been kept from its best value.
-        signed
-            .iter()
-            .all(|&j| optimum.point.values[j] != 0.0)
-            .then(|| Optimum { route: self.route(candidate), ..optimum })
-    }
-
-    /// Lists the other minima that are nearly as good. Once it is refined, one of them may even be the better.
+    /// Lists the other minima that are nearly as good. Each is refined first, since an attempt can end on a slope that its
+    /// coarse sensitivities hid. One of them may then even be the better.
     fn with_rivals(
         &self,
         workspace: &mut Workspace,
-        mut optimum: Optimum,
+        optimum: Optimum,
         best: &Candidate,
         others: &[Candidate],
     ) -> Optimum {
         let ratio = |deviance: f64, best: f64, evaluator: &Evaluator| ((deviance - best) / evaluator.count()).exp();
         // Points of one flat valley are not other minima: they are undetermined, or within the intervals. A valley may be
         // curved, so each interval is taken by itself.
-        let is_outside = |values: &[f64], point: &Point, qr: &BlockQr| {
-            let (change, qr) = (change(&point.values, values), regularised(self.whole, qr));
+        let is_outside = |point: &Point, minimum: &Optimum| {
+            let (change, qr) = (change(&minimum.point.values, &point.values), regularised(self.whole, &minimum.qr));
             (0..change.len()).any(|j| (change[j] / qr.standard_error(j)).powi(2) > WITHIN_INTERVALS)
         };
-        let is_apart = |values: &[f64], optimum: &Optimum| is_outside(values, &optimum.point, &optimum.qr);
-        let (mut rivals, mut seen) = (Vec::new(), Vec::<&Evaluation>::new());
+        let is_new = |point: &Point, minima: &[Optimum]| minima.iter().all(|minimum| is_outside(point, minimum));
+        let mut minima = vec![optimum];
         for other in others.iter().filter(|other| other.settled) {
-            let (values, loss) = (&other.end.point.values, other.end.score.deviance - best.end.score.deviance);
-            let is_new = || is_apart(values, &optimum) && seen.iter().all(|at| is_outside(values, &at.point, &at.qr));
-            if ratio(loss, 0.0, self.part) > NEARLY_AS_GOOD || !is_new() {
-                continue;
-            }
-            seen.push(&other.end);
-            // The search's own measure of a rival holds only if refinement has left the best point where it was.
-            if self.excerpt.is_none() && !is_apart(&best.end.point.values, &optimum) {
-                rivals.push((values.clone(), optimum.score.deviance + loss));
-            } else if let Ok(mut rival) = self.refine(workspace, other)
+            if ratio(other.end.score.deviance, best.end.score.deviance, self.part) <= NEARLY_AS_GOOD
+                && is_new(&other.end.point, &minima)
+                && let Ok(mut rival) = self.refine(workspace, other)
                 && rival.failure.is_none()
-                && is_apart(&rival.point.values, &optimum)
+                && is_new(&rival.point, &minima)
             {
-                if is_better(&rival, &optimum) {
-                    std::mem::swap(&mut rival, &mut optimum);
+                if is_better(&rival, &minima[0]) {
+                    std::mem::swap(&mut rival, &mut minima[0]);
                 }
-                rivals.push((rival.point.values, rival.score.deviance));
+                minima.push(rival.unsolved());
             }
         }
-        let minimum =
-            |(values, deviance)| Minimum { values, cost_ratio: ratio(deviance, optimum.score.deviance, self.whole) };
-        let other_minima = rivals.into_iter().map(minimum).filter(|other| other.cost_ratio <= NEARLY_AS_GOOD).collect();
+        let optimum = minima.remove(0);
+        let minimum = |rival: Optimum| Minimum {
+            cost_ratio: ratio(rival.score.deviance, optimum.score.deviance, self.whole),
+            values: rival.point.values,
+        };
+        let other_minima = minima.into_iter().map(minimum).filter(|other| other.cost_ratio <= NEARLY_AS_GOOD).collect();
         Optimum { other_minima, ..optimum }
     }
 

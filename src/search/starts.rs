@@ -94,13 +94,18 @@ impl<'a> Starts<'a> {
         self.each(|j, _| if self.is_state(j) { self.guess[j] } else { self.centre(j) })
     }
 
-    /// A start that owes nothing to any attempt so far.
-    pub fn fresh(&self, rng: &mut Rng) -> Vec<f64> {
+    /// A start that owes no value to any attempt so far. An inertia has its other sign beyond infinity, where the plant
+    /// turns unstable. So it keeps its sign if the `best` point has made it smaller.
+    pub fn fresh(&self, evaluator: &Evaluator, best: Option<&Evaluation>, rng: &mut Rng) -> Vec<f64> {
         let (anywhere, nominal_states, signs) = (anywhere(rng), rng.bool(), rng.bool());
+        let keeps_sign = |j: usize| {
+            let has_shrunk = |best: &Evaluation| (0.0..self.guess[j]).contains(&best.point.values[j]);
+            evaluator.compiled.is_inertia(self.unknowns[j].target) && best.is_some_and(has_shrunk)
+        };
         self.each(|j, unknown| match unknown.target {
             Target::State(_) if nominal_states => unknown.nominal.unwrap_or(1.0).clamp(unknown.min, unknown.max),
             Target::State(_) => self.guess[j],
-            Target::Parameter(_) => self.draw(j, anywhere, signs || self.guess[j] == 0.0, rng),
+            Target::Parameter(_) => self.draw(j, anywhere, (signs && !keeps_sign(j)) || self.guess[j] == 0.0, rng),
         })
     }
 

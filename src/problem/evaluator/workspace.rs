@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::FxHashSet;
+
 use super::{Observed, Point};
 use crate::base::{Progress, Result};
 use crate::graph::{Expr, Graph, Symbol};
 use crate::integrate::{Accuracy, Columns, Failure, Function, Integrator, Readout, Run, System, Trajectory};
 use crate::kernel::{Pack, flat};
 use crate::problem::evaluator::Setting;
-use crate::problem::{Linearisation, Problem};
+use crate::problem::{Linearisation, Problem, Target};
 
 /// Expressions to read at each row: the first `sloped` with their sensitivities, the rest without.
 pub struct Observer {
@@ -91,6 +93,8 @@ pub struct Compiled {
     pub system: Arc<System>,
     outputs: Observer,
     watching: Option<Observer>,
+    /// What divides a term of a state's derivative.
+    divisors: FxHashSet<Symbol>,
     passes: AtomicUsize,
     windows: AtomicUsize,
 }
@@ -103,7 +107,15 @@ impl Compiled {
         let system = problem.systems.get(&problem.model, drives);
         let observer = |plain| Observer::of(problem, &system, &problem.model.graph, &[], plain);
         let (outputs, watching) = (observer(&[]), (!watch.is_empty()).then(|| observer(watch)));
-        Self { system, outputs, watching, passes: AtomicUsize::new(0), windows: AtomicUsize::new(0) }
+        let derivatives = Vec::from_iter(problem.model.states.iter().map(|state| state.derivative));
+        let divisors = problem.model.graph.divisors(&derivatives);
+        Self { system, outputs, watching, divisors, passes: AtomicUsize::new(0), windows: AtomicUsize::new(0) }
+    }
+
+    /// Whether this is a time constant, a mass or the like, which makes the model ever faster as it nears zero. Just below
+    /// zero the solution blows up at once, but a long step damps that, and would pass it off as a fit.
+    pub fn is_inertia(&self, target: Target) -> bool {
+        matches!(target, Target::Parameter(j) if self.divisors.contains(&Symbol::Parameter(j as u32)))
     }
 
     pub fn outputs(&self) -> &Observer {

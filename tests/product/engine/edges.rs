@@ -38,10 +38,38 @@ fn a_lag_that_would_best_be_zero_ends_close_to_it_with_its_true_error() {
 /// A coarse step damps the mode that a negative lag blows up.
 #[test]
 fn a_lag_without_a_bound_ends_where_the_model_can_still_be_solved() {
-    for lead in [0.04, 0.05] {
-        let fit = leading("", "0", lead).json("fit m.mo d.csv --estimate tau,gain");
-        assert!(value(&fit, "tau") > 0.0 && fit["search"]["confirmed"] == false, "{lead}");
+    for (lead, more) in [(0.02, ""), (0.04, ""), (0.05, ""), (0.3, ""), (0.02, "--thorough")] {
+        let fit = leading("", "0", lead).json(&format!("fit m.mo d.csv --estimate tau,gain {more}"));
+        assert!(value(&fit, "tau") > 0.0, "{lead}");
         assert_has_no_lag(&fit);
+    }
+}
+
+/// The lag is within its own error of zero, and the offset must cross zero. The cost has one minimum.
+#[test]
+fn a_short_lag_with_an_offset_has_its_one_minimum() {
+    let times = even(300.0, 300);
+    let body = "parameter Real tau = 0.4, gain = 1.3, c = -0.3; output Real y(start = 0.5, fixed = true);
+        equation tau*der(y) = gain*sin(0.05*time) + c - y;";
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let y = Vec::from_iter(times.iter().map(|t| (0.05 * (t - 0.01)).sin() + 0.5 + 0.035 * (random.f64() - 0.5)));
+        let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate tau,gain,c");
+        assert!((0.0..0.08).contains(&value(&fit, "tau")) && (value(&fit, "c") - 0.5).abs() < 3e-3, "{seed}");
+        assert!(fit["other_minima"].as_array().unwrap().is_empty(), "{seed}: {}", fit["other_minima"]);
+    }
+}
+
+#[test]
+fn a_time_constant_is_found_from_a_guess_of_the_wrong_sign() {
+    let times = even(60.0, 120);
+    for (guess, truth) in [(5.0, -20.0), (50.0, -20.0), (-5.0, 20.0), (-50.0, 20.0)] {
+        let body = format!(
+            "parameter Real tau = {guess}; output Real y(start = 0, fixed = true); equation tau*der(y) = 1 - y;"
+        );
+        let y = noisy(&at(&times, |t| 1.0 - (-t / truth).exp()), 0.001);
+        let fit = setup(&body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate tau");
+        assert_near(&value(&fit, "tau"), truth, 0.05);
     }
 }
 
