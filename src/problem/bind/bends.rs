@@ -5,12 +5,17 @@ use std::ops::Range;
 use super::binding::Binding;
 use crate::integrate::Drive;
 
+/// Chance gives a majority of up to this many standard deviations (the sign test).
+const CHANCE: f64 = 2.0;
+
 /// The way of an input from one reading to the next.
 struct Chord {
     /// The rows of those two.
     rows: Range<usize>,
     /// Half the second derivative at each of them.
     curvatures: [f64; 2],
+    /// The most that evenly spaced readings could show, with the changes that these have on either side.
+    most: f64,
 }
 
 impl Chord {
@@ -18,24 +23,29 @@ impl Chord {
     /// limiter). A smooth curve keeps its curvature, while steps, ramps and most of the noise have none.
     fn curvature(&self) -> f64 {
         let [a, b] = self.curvatures;
-        let most = 2.0 * a.abs().min(b.abs());
+        let most = self.most.min(2.0 * a.abs().min(b.abs()));
         if a * b > 0.0 { a.midpoint(b).clamp(-most, most) } else { 0.0 }
     }
 }
 
-/// The chords that have another on each side, if most of them bend the same way at both ends. Only a third do in a random
-/// walk, and fewer in noise. `bridged` tells the rows without a reading.
+/// The chords that have another on each side, if clearly most of them bend the same way at both ends. Half do in a programme
+/// of ramps and holds, a third in a random walk, and fewer in noise. `bridged` tells the rows without a reading.
 fn chords(times: &[f64], values: &[f64], bridged: &[bool]) -> Vec<Chord> {
     let read: Vec<usize> = (0..bridged.len()).filter(|&row| !bridged[row]).collect();
     let slope = |a: usize, b: usize| (values[b] - values[a]) / (times[b] - times[a]);
     let curvature =
         |rows: &[usize]| (slope(rows[1], rows[2]) - slope(rows[0], rows[1])) / (times[rows[2]] - times[rows[0]]);
     let rising = read.windows(4).filter(|rows| rows.is_sorted_by(|&a, &b| times[a] < times[b]));
-    let chord = |rows: &[usize]| Chord { rows: rows[1]..rows[2], curvatures: [curvature(rows), curvature(&rows[1..])] };
+    let chord = |rows: &[usize]| {
+        let change = rows.windows(2).map(|pair| (values[pair[1]] - values[pair[0]]).abs()).fold(0.0, f64::max);
+        let most = change / (times[rows[2]] - times[rows[1]]).powi(2);
+        Chord { rows: rows[1]..rows[2], curvatures: [curvature(rows), curvature(&rows[1..])], most }
+    };
     let chords = Vec::from_iter(rising.map(chord));
     let count =
         |side: f64| chords.iter().filter(|chord| side * chord.curvatures[0] * chord.curvatures[1] > 0.0).count();
-    if count(1.0) > count(-1.0) { chords } else { Vec::new() }
+    let (alike, unlike) = (count(1.0) as f64, count(-1.0) as f64);
+    if alike - unlike > CHANCE * (alike + unlike).sqrt() { chords } else { Vec::new() }
 }
 
 impl Binding {
@@ -79,13 +89,20 @@ mod tests {
 
     #[test]
     fn a_parabola_keeps_its_curvature_and_steps_and_ramps_have_none() {
-        let times = [0.0, 1.0, 1.5, 3.0, 4.0, 4.0, 6.0, 7.0, 9.0, 10.0];
+        let times = [0.0, 1.0, 1.5, 3.0, 4.0, 4.0, 6.0, 7.0, 9.0, 10.0, 11.0, 13.0];
         let curvatures = |input: fn(f64) -> f64| {
             let chords = chords(&times, &times.map(input), &times.map(|time| time == 1.5));
             Vec::from_iter(chords.iter().map(Chord::curvature).filter(|&curvature| curvature != 0.0))
         };
-        assert_eq!(curvatures(|time| 3.0 * time * time - time), [3.0; 3]);
+        assert_eq!(curvatures(|time| 3.0 * time * time - time), [3.0; 5]);
         assert!(curvatures(|time| f64::from(time > 6.5)).is_empty() && curvatures(|time| time.max(7.0)).is_empty());
+    }
+
+    #[test]
+    fn a_long_chord_between_short_ones_bulges_by_a_quarter_of_their_change_at_most() {
+        let times = [0.0, 0.1, 0.2, 0.3, 0.4, 100.4, 100.5, 100.6, 100.7, 100.8];
+        let chords = chords(&times, &[0.0, 4.0, 7.0, 9.0, 10.0, 10.0, 9.0, 7.0, 4.0, 0.0], &[false; 10]);
+        assert!((chords[3].curvature() * 50.0 * -50.0 - 0.25).abs() < 1e-9);
     }
 
     #[test]

@@ -80,6 +80,26 @@ fn intervals_allow_for_an_input_that_curves_between_its_readings() {
     assert!(!codes(&curved(&[400.0]).json("fit m.mo d.csv --estimate gain,tau")).contains(&"curved-inputs"));
 }
 
+/// A hold bends the same way at both ends, as the top of a wave does.
+#[test]
+fn a_programme_of_ramps_and_holds_that_is_given_at_its_corners_has_no_curves() {
+    for (cycles, rows) in [(1, 40), (2, 80), (10, 380)] {
+        let folder = curved(&[]);
+        let corner = |row: u32| [(0, "0"), (1, "1"), (19, "1"), (20, "0")].into_iter().find(|own| own.0 == row % 40);
+        let u = |row: u32| corner(row).filter(|_| row < 40 * cycles).map_or("", |own| own.1);
+        folder.write(
+            "u.csv",
+            format!("time,u\n{}", (0..=rows).map(|row| format!("{row},{}\n", u(row))).collect::<String>()),
+        );
+        let y = column(&folder.text("simulate m.mo u.csv --set tau=3,gain=2"), "y");
+        let row = |row: u32| format!("{row},{},{}\n", u(row), y[row as usize] + 0.002 * f64::from(row * row).sin());
+        folder.write("d.csv", format!("time,u,y\n{}", (0..=rows).map(row).collect::<String>()));
+        let fit = folder.json("fit m.mo d.csv --estimate gain,tau");
+        assert!(!codes(&fit).contains(&"curved-inputs"), "{cycles}");
+        assert!(fit["parameters"]["gain"]["std_error"].as_f64().unwrap() < 0.005, "{cycles}");
+    }
+}
+
 #[test]
 fn monitoring_calibrates_with_the_hold_that_fits_and_keeps_it() {
     let folder = stepped(3.0, 10, false);
