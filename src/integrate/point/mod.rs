@@ -5,7 +5,6 @@ mod event;
 mod roots;
 mod start;
 
-use super::control::Step;
 use super::function::{Probe, Sensitivities};
 use super::history::History;
 use super::schedule::Schedule;
@@ -230,11 +229,20 @@ impl<'s> Point<'s> {
         self.constraints.differentiate(&self.slots, columns, &mut self.sensitivities);
     }
 
-    /// The derivative that a state would have at the end of `step` with these `values`, and with live conditions.
-    pub fn rate_at(&mut self, drive: &Drive, step: &Step, values: &[f64], state: usize) -> f64 {
+    /// The derivative that a state would have at a time in an interval with these `values`, and perhaps with `live` conditions.
+    pub fn rate_at(
+        &mut self,
+        drive: &Drive,
+        (interval, time): (usize, f64),
+        live: bool,
+        values: &[f64],
+        state: usize,
+    ) -> f64 {
         let own = (self.slots.clone(), self.row, self.elapsed);
-        self.move_to(drive, step.interval, step.end);
-        self.set_live(true);
+        self.move_to(drive, interval, time);
+        if live {
+            self.set_live(true);
+        }
         self.values_mut().copy_from_slice(values);
         self.dynamics.run(&self.slots);
         (self.slots, self.row, self.elapsed) = own;

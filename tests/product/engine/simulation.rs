@@ -141,6 +141,21 @@ fn a_sharp_saturation_is_not_stepped_over() {
     assert_solution(body, 2.0, |t| (1.0 - 2.0 * t).max(0.5 - t));
 }
 
+/// Each dose of 1 is used up at the rate 0.3, long before the next.
+#[test]
+fn a_sharp_saturation_holds_between_doses_for_any_output_step() {
+    for (k, rows) in [(1e-7, 7), (1e-8, 7), (1e-7, 13), (1e-8, 50)] {
+        let body = format!(
+            "output Real y(start = 0); equation der(y) = (if mod(time, 10) < 1 then 1 else 0) - 0.3*y/({k} + y);"
+        );
+        let times = even(300.0, rows);
+        let y = column(&setup(&body, &[("time", &times)]).text("simulate m.mo d.csv"), "y");
+        for (y, since) in y.iter().zip(times.iter().map(|time| time % 10.0)) {
+            assert_near(y, (since.min(1.0) - 0.3 * since).max(0.0), 1e-4);
+        }
+    }
+}
+
 #[test]
 fn a_steady_start_stays_where_it_is() {
     let body = "output Real y(start = 1); initial equation der(y) = 0; equation der(y) = 3 - sqrt(y);";
