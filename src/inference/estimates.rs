@@ -275,6 +275,12 @@ impl<'a> Estimates<'a> {
         self.uncertainty.combinations(&flagged, names, &values, &self.sizes, self.knows_noise, &elsewhere)
     }
 
+    /// Whether these values of the unknowns lie outside an interval, or there are none to tell by.
+    pub fn excludes(&self, values: &[f64]) -> bool {
+        let mut intervals = self.unknowns.iter().zip(values).filter_map(|(own, value)| Some((own.interval?, value)));
+        !self.knows_noise || intervals.any(|([low, high], value)| !(low..=high).contains(value))
+    }
+
     /// Of all unknowns, or of the shared ones, which come first.
     pub fn correlations(&self) -> Vec<Vec<f64>> {
         let few = self.problem.experiments.len() == 1 || self.unknowns.len() <= MOST_CORRELATED;

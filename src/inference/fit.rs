@@ -148,9 +148,10 @@ fn conclude(
 
     let mut broken = Vec::new();
     for (e, watched) in optimum.watched.iter().enumerate() {
+        // The evaluator has the filter and the warm start, but it runs every experiment.
         let run = |roots: Vec<Expr>| match problem.assumptions.process_noise {
-            None => simulate(problem, e, &optimum.point.values, &roots, progress),
-            Some(_) => evaluator
+            None if optimum.watched.len() > 1 => simulate(problem, e, &optimum.point.values, &roots, progress),
+            _ => evaluator
                 .observe(&optimum.point, optimum.level, &problem.model.graph, (&[], &roots))
                 .map(|mut all| all.swap_remove(e).watched),
         };
@@ -188,7 +189,7 @@ fn conclude(
         weak: estimates.named(Standing::Weak),
         combinations: estimates.combinations(&unknowns),
         search: optimum.evidence.clone(),
-        other_minima: optimum.other_minima.clone(),
+        other_minima: optimum.other_minima.iter().filter(|other| estimates.excludes(&other.values)).cloned().collect(),
         path: optimum.path.clone(),
         trajectories: optimum.trajectories.clone(),
         covariance: estimates.covariance(binding, &residuals),
@@ -199,7 +200,7 @@ fn conclude(
     };
     fit.warnings.splice(..0, super::imbalances(problem, &optimum.point.values, ..));
     fit.warnings.extend(broken.into_iter().take(MOST_BROKEN).map(|broken| broken.notice));
-    fit.warnings.extend(verdict::search(binding, optimum));
+    fit.warnings.extend(verdict::search(binding, optimum, &fit.other_minima));
     fit.warnings.extend(verdict::estimates(binding, &fit, &estimates.unknowns, residuals.knows_noise()));
     fit.warnings.extend(verdict::filter(&evaluator, optimum));
     fit.warnings.extend(verdict::priors(&evaluator, &estimates.unknowns));

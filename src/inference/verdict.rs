@@ -4,7 +4,7 @@ use super::residuals::Residuals;
 use super::{Bound, Estimate, Fit, Standing};
 use crate::base::notice::{DataNotice, FitNotice, Notice, Part, SearchNotice, Share};
 use crate::problem::{Binding, Evaluator, Target};
-use crate::search::Optimum;
+use crate::search::{Minimum, Optimum};
 
 /// Below this share of the outputs' variance, the model explains little of them.
 const LITTLE: f64 = 0.5;
@@ -101,9 +101,9 @@ pub(super) fn data(binding: &Binding, residuals: &Residuals) -> Vec<Notice> {
 }
 
 /// What the search met.
-pub(super) fn search(binding: &Binding, optimum: &Optimum) -> Vec<Notice> {
+pub(super) fn search(binding: &Binding, optimum: &Optimum, other_minima: &[Minimum]) -> Vec<Notice> {
     let mut warnings = Vec::new();
-    if let Some(other) = optimum.other_minima.iter().min_by(|a, b| a.cost_ratio.total_cmp(&b.cost_ratio)) {
+    if let Some(other) = other_minima.iter().min_by(|a, b| a.cost_ratio.total_cmp(&b.cost_ratio)) {
         let apart = |j: &usize| {
             (other.values[*j] - optimum.point.values[*j]).abs()
                 / (other.values[*j].abs() + optimum.point.values[*j].abs())

@@ -87,3 +87,30 @@ fn the_points_of_a_curved_valley_are_not_each_a_minimum() {
     assert_near(&(value(&fit, "a") * value(&fit, "x(0)")), 4.0, 0.3);
     assert!(fit["other_minima"].as_array().unwrap().len() <= 1, "{}", fit["other_minima"]);
 }
+
+/// Two lags in a row can change places. Slow noise widens their intervals until they may hold the other order too.
+#[test]
+fn another_minimum_is_listed_only_outside_the_intervals() {
+    let times = even(40.0, 400);
+    let body = "parameter Real a(min = 0) = 0.03, b(min = 0) = 0.05; Real x(start = 0, fixed = true);
+        output Real y(start = 0, fixed = true); equation a*der(x) = 1 - x; b*der(y) = x - y;";
+    let mut listed = 0;
+    for seed in 0..30 {
+        let (mut random, mut noise) = (fastrand::Rng::with_seed(seed), 0.0);
+        let reading = |t: &f64| {
+            noise = 0.98 * noise + 0.005 * (random.f64() - 0.5);
+            1.0 - 3.0 * (-t / 3.0).exp() + 2.0 * (-t / 2.0).exp() + noise
+        };
+        let y = Vec::from_iter(times.iter().map(reading));
+        let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate a,b --thorough");
+        for other in fit["other_minima"].as_array().unwrap() {
+            let is_outside = |name: &str| {
+                let [low, high] = [0, 1].map(|end| estimate(&fit, name)["interval"][end].as_f64().unwrap());
+                !(low..=high).contains(&other["values"][name].as_f64().unwrap())
+            };
+            assert!(is_outside("a") || is_outside("b"), "{seed}");
+            listed += 1;
+        }
+    }
+    assert!((1..30).contains(&listed), "{listed}");
+}
