@@ -10,6 +10,8 @@ use crate::search::{Method, Optimum, Search, refit, search};
 
 /// A clear gain in twice the log-likelihood: odds of about 150 to 1.
 const CLEAR: f64 = 10.0;
+/// A hold is not refined if its draft leaves this share more of the squares. Refinement changes them by under a hundredth.
+const HOPELESS: f64 = 0.1;
 
 /// Changes `binding` and its `optimum` to the hold "previous" if that is clearly the more likely, and says so.
 pub(super) fn choose(
@@ -28,11 +30,11 @@ pub(super) fn choose(
     }
     let mut held = binding.clone();
     held.set_hold(Hold::Previous);
-    let start = optimum.unsolved();
-    let Some(other) = refit(compiled, &held.problem, start, how, progress).ok().filter(|other| other.failure.is_none())
-    else {
-        return Ok(None);
-    };
+    let refit_held = |start: Optimum, how: Search| refit(compiled, &held.problem, start, how, progress).ok();
+    let bar = optimum.score.deviance + CLEAR + HOPELESS * optimum.score.squares();
+    let draft = refit_held(optimum.unsolved(), Search { draft: true, screen: false, ..how });
+    let other = draft.filter(|draft| draft.score.deviance < bar).and_then(|draft| refit_held(draft, how));
+    let Some(other) = other.filter(|other| other.failure.is_none()) else { return Ok(None) };
     // Both are judged on the same readings. One that only a wrong hold makes an outlier is evidence against that hold.
     let common: Vec<Reading> = other.outliers.iter().filter(|one| optimum.outliers.contains(one)).copied().collect();
     let deviance = |problem: &Problem, found: &Optimum| {

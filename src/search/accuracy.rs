@@ -123,7 +123,7 @@ pub fn refine(evaluator: &Evaluator, workspace: &mut Workspace, mut rough: Rough
         let (point, deviance) = descent.outlook(&climb.coordinates);
         let done = match descent.stop.is_minimum() {
             true if climb.is_top(level) || climb.was_enough(first, &descent.end.score) => true,
-            true => climb.has_settled(first, deviance, descent.end.score.floor),
+            true => climb.has_settled(first, deviance, &descent.end),
             false => level >= Level::Fine || climb.rough.tentative,
         };
         if climb.rough.draft && descent.stop.is_minimum() {
@@ -170,9 +170,11 @@ impl Climb<'_> {
     }
 
     /// Whether a level whose first step predicted `first` has left the minimum of the level before as it was. Where its
-    /// `floor` hides the residuals, as without noise, the deviance is only that of the floor.
-    fn has_settled(&self, first: f64, deviance: f64, floor: f64) -> bool {
-        let count = self.evaluator.count();
+    /// floor hides the residuals, as without noise, the deviance is only that of the floor.
+    fn has_settled(&self, first: f64, deviance: f64, Evaluation { level, score, .. }: &Evaluation) -> bool {
+        let (count, floor) = (self.evaluator.count(), score.floor);
+        // Finer levels cost several times as much, so they must matter against errors that allow for the residuals' pattern.
+        let first = if *level >= Level::Fine { first / score.redundancy() } else { first };
         let steady = |before: f64| (before - deviance).abs() < SETTLED_SHARE * count + SETTLED;
         let is_settling = first < SETTLING.1 && first * first < SETTLING.0 * self.moved;
         (first < SETTLED + floor || is_settling) && (self.rough.deviance.is_some_and(steady) || floor > 0.5 * count)
@@ -225,7 +227,7 @@ impl Climb<'_> {
         let beyond = trust_region::last_step(evaluator, &self.coordinates, &start);
         // Predicted reductions fall at least geometrically, so the next is at most this one's square over the last.
         let next = first * (first / self.predicted).min(USUAL_RATE);
-        let may_be_last = may_be_last || self.has_settled(moved, score.deviance - moved, score.floor);
+        let may_be_last = may_be_last || self.has_settled(moved, score.deviance - moved, &start);
         let (tolerance, passes) = match evaluator.is_static() {
             true => STATIC,
             false if answers && evaluator.problem.accuracy.is_some() => MONITORED,

@@ -12,7 +12,7 @@ const LONGEST: usize = 16_384;
 /// One that does not stand for the whole is followed by one with this many times the rows.
 const GROWTH: usize = 16;
 /// One that leaves the first attempt in doubt is compared with one of this many times the rows.
-const SECOND_LOOK: usize = 4;
+const NEXT_LOOK: usize = 4;
 /// A confirming attempt begins on the first of these parts of a record that is informative.
 const OPENINGS: [usize; 3] = [6, 4, 2];
 /// An opening is informative if every output varies in it by this share of its whole spread, with this many readings
@@ -69,12 +69,12 @@ impl Excerpt {
 
     /// Whether [`Excerpt::longer`] is still an excerpt.
     pub fn has_longer(&self, whole: &Evaluator) -> bool {
-        SECOND_LOOK * self.length < longest(whole.problem)
+        NEXT_LOOK * self.length < longest(whole.problem)
     }
 
     /// What to try if this one may be too dull to fit.
     pub fn longer(&self, whole: &Evaluator) -> Self {
-        Self::new(whole, SECOND_LOOK * self.length, self.stride)
+        Self::new(whole, NEXT_LOOK * self.length, self.stride)
     }
 
     fn unless_whole(whole: &Evaluator, length: usize, stride: usize) -> Option<Self> {

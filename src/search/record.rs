@@ -9,7 +9,7 @@ use super::history::{History, WITHIN_INTERVALS};
 use super::policy::Situation;
 use super::scan::Sites;
 use super::step::regularised;
-use super::{Evidence, Minimum, Optimum, Search, doubt, nodes};
+use super::{Evidence, Minimum, Optimum, Search, collocation, doubt, nodes};
 use crate::base::{Error, Result};
 use crate::integrate::Cause;
 use crate::problem::{Evaluation, Evaluator, Point, Unsolved, Workspace};
@@ -33,21 +33,24 @@ pub fn search(whole: &Evaluator, Search { thorough, draft, .. }: Search) -> Resu
     let mut excerpt = if sites.is_empty() { Excerpt::first(whole) } else { None };
     let mut spent = Situation { unknowns: whole.problem.unknowns.len(), thorough, ..Situation::default() };
     let mut earlier: Option<Optimum> = None;
-    // The opening of a record may be a night in which little happens. So where the guess leads to no sound fit there, a
-    // longer one has its turn. If that is no better, the model is hard, and the shorter is the cheaper to explore.
-    let (mut shorter, mut has_looked) = (None, false);
+    spent.hasty = excerpt.as_ref().is_some_and(|own| own.has_longer(whole));
+    // The first excerpt, while longer ones are looked at, and the effort of one collocation on it.
+    let mut shortest: Option<(Excerpt, f64)> = None;
     loop {
-        spent.hasty = shorter.is_some() || (!has_looked && excerpt.as_ref().is_some_and(|own| own.has_longer(whole)));
         let provisional = || Evaluator { likelihood: whole.likelihood.provisional(), ..whole.clone() };
         let part = excerpt.as_ref().map_or_else(provisional, |excerpt| excerpt.evaluator(whole));
         let (history, confirmed) = explore(&part, workspace, &sites, spent);
-        if spent.hasty && history.now.attempts == 1 && !whole.progress.is_cancelled() {
-            let next = shorter.take().or_else(|| excerpt.as_ref().map(|own| own.longer(whole)));
-            let left = std::mem::replace(&mut excerpt, next);
-            shorter = left.filter(|_| !std::mem::replace(&mut has_looked, true));
+        // The opening of a record may be a night in which little happens. So where the guess leads to no sound fit there,
+        // longer ones have their turn, while they cost less than the global stage would. If they are no better, the model is
+        // hard, and the shortest is the cheapest to explore.
+        if std::mem::take(&mut spent.hasty) && history.now.attempts == 1 && !whole.progress.is_cancelled() {
+            let (effort, collocation) = (history.now.effort, collocation::usual_effort(&part));
+            let pays = shortest.as_ref().is_none_or(|(_, collocation)| effort < *collocation);
+            let longer = excerpt.as_ref().filter(|own| pays && own.has_longer(whole)).map(|own| own.longer(whole));
+            (spent.hasty, shortest) = (longer.is_some(), shortest.or(excerpt.map(|own| (own, collocation))));
+            excerpt = longer.or_else(|| Some(shortest.take()?.0));
             continue;
         }
-        (shorter, has_looked) = (None, true);
         let finish = Finish { whole, part: &part, excerpt: excerpt.as_ref(), draft };
         let outcome = finish.optimum(workspace, &history, confirmed);
         let holds = |optimum: &Optimum| history.best().is_some_and(|best| finish.holds(best, optimum));

@@ -252,7 +252,7 @@ impl<'a> Evaluator<'a> {
         }
         self.add_priors(&mut qr, &point.values);
         qr.finish();
-        point.least_effect = self.least_effect(&point.values, &qr, &score);
+        point.least_effect = self.least_effect(&point.values, &qr, &score).map(|least| (least, score.redundancy()));
         let finite = score.deviance.is_finite() && qr.is_finite();
         finite.then_some(Evaluation { point, level, score, qr, continuity, series, rows }).ok_or(Unsolved::NotFinite)
     }
@@ -433,8 +433,14 @@ impl<'a> Evaluator<'a> {
         run.warm_start = warm_start.filter(|_| request.warm != Warm::Unused).map(warm);
         if two_stage && run.warm_start.is_none() {
             run.accuracy.newton = FIRST_NEWTON;
-        } else if request.level.can_answer() || request.warm == Warm::Steps {
-            run.lag = point.least_effect.map_or(run.lag, |effect| (LAG_SHARE * effect).max(LEAST_LAG));
+        } else if let Some((effect, redundancy)) = point.least_effect {
+            run.lag = match request.level.can_answer() {
+                // Against residuals with a pattern, the errors of neighbouring rows add up in the gradient.
+                true => LAG_SHARE * effect / redundancy,
+                false if request.warm == Warm::Steps => LAG_SHARE * effect,
+                false => run.lag,
+            }
+            .max(LEAST_LAG);
         }
         let for_rows = (run.rows.1 - run.rows.0) * if two_stage { 1 } else { WINDOWS_PER_ROW };
         run.budget = request.budget.map_or(run.budget, |budget| budget + for_rows);

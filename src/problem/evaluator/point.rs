@@ -27,8 +27,9 @@ pub struct Point {
     /// Rows over the shared unknowns that stand for the curvature which the sensitivities leave out, as far as the steps
     /// that led here have shown it.
     pub curvature: Vec<Vec<f64>>,
-    /// The least share of the outputs' variation that any parameter accounted for in the last run, as θ·∂y/∂θ.
-    pub least_effect: Option<f64>,
+    /// The least share of the outputs' variation that any parameter accounted for in the last run, as θ·∂y/∂θ, and
+    /// that run's [`crate::problem::Score::redundancy`].
+    pub least_effect: Option<(f64, f64)>,
 }
 
 impl Point {

@@ -81,6 +81,15 @@ impl Score {
         self.squares_with(&other.weights)
     }
 
+    /// About how many readings in a row tell only as much as one independent one: (1 + ρ)/(1 − ρ), where ρ is the correlation
+    /// of neighbouring residuals.
+    pub fn redundancy(&self) -> f64 {
+        let sum =
+            |of: fn(&Tally) -> f64| self.tallies.iter().zip(&self.weights).map(|(own, w)| w * of(own)).sum::<f64>();
+        let (squares, lagged) = (sum(|tally| tally.whitened), sum(|tally| tally.lagged));
+        if 0.0 < lagged && lagged < squares { (squares + lagged) / (squares - lagged) } else { 1.0 }
+    }
+
     /// The unweighted sum of squares.
     pub fn sse(&self) -> f64 {
         self.tallies.iter().map(|tally| tally.squares).sum()
