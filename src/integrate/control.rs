@@ -37,8 +37,9 @@ pub struct Step {
     pub bounded: bool,
     /// The warm start's step in which it starts.
     pub cursor: usize,
-    /// The Newton iterations that it has had.
+    /// The Newton iterations that it has had, and the size of the last correction.
     pub age: u32,
+    pub correction: f64,
     /// The time up to which every tick is done after it.
     pub ticked: f64,
 }
@@ -145,6 +146,7 @@ impl StepControl {
             bounded: whole && (at_row || last.located || self.following || end < knot),
             cursor,
             age: 0,
+            correction: 0.0,
             ticked: last.ticked,
         })
     }

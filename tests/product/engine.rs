@@ -9,6 +9,7 @@ mod sensitivities;
 mod simulation;
 mod switches;
 mod textbook;
+mod valves;
 mod work;
 
 use serde_json::Value;

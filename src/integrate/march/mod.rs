@@ -278,8 +278,10 @@ impl March<'_, '_, '_> {
             return self.act(Next::Jump, 0);
         }
         let limit = if self.truths.is_empty() { self.run.accuracy.newton } else { SLIDING_NEWTON };
+        let unproven = self.window.unproven(&norms, limit, self.blur());
         let lags = |lane: usize| norms[lane] > self.run.lag && self.window.steps[lane].age < MOST_FOR_LAG;
-        let converged = (0..solvable).take_while(|&lane| norms[lane] <= limit && !lags(lane)).count();
+        let converged =
+            (0..solvable).take_while(|&lane| norms[lane] <= limit && !lags(lane) && !unproven[lane]).count();
         // A step further on that has gone astray starts again from the end of the one before it.
         let astray =
             |lane: usize| norms[lane].is_nan() || (self.window.steps[lane].age >= WILD.1 && norms[lane] > WILD.0);

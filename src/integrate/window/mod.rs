@@ -39,6 +39,7 @@ macro_rules! with_stages {
 }
 
 mod condensed;
+mod convergence;
 mod dense;
 mod error;
 mod forcing;
@@ -74,6 +75,8 @@ pub struct Window<'s> {
     condensed: Condensed,
     /// By row and stage.
     residuals: Vec<Pack>,
+    /// The largest of the states' in each step, as a share of the scale.
+    misses: Pack,
     /// The last solve, by unknown and stage.
     pub solution: Vec<Pack>,
     /// The slopes at each step's end, by step, unknown and pack.
@@ -109,6 +112,7 @@ impl<'s> Window<'s> {
             forcings: Vec::new(),
             condensed: Condensed::default(),
             residuals: zeros(stages),
+            misses: Pack::ZERO,
             solution: zeros(stages),
             ends: Vec::new(),
             inverse_scales: zeros(1),
@@ -341,6 +345,13 @@ impl<'s> Window<'s> {
             }
             *inverse = scale.inverse(v, values, floor);
             norm = v.max(norm, v.mul(largest, *inverse));
+        }
+        self.misses = Pack::ZERO;
+        let states = if self.system.linear { 0 } else { self.system.layout.states };
+        for (residuals, &inverse) in self.residuals.as_chunks::<S>().0[..states].iter().zip(&self.inverse_scales) {
+            for &residual in residuals {
+                self.misses = v.max(self.misses, v.mul(v.abs(residual), inverse));
+            }
         }
         v.add(norm, poison)
     }
