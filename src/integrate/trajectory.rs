@@ -35,6 +35,8 @@ pub struct Trajectory {
     later: Vec<Trajectory>,
     /// The Newton iterations of the window that it took.
     pub work: usize,
+    /// Whether it stuck to a switch somewhere.
+    pub slides: bool,
 }
 
 impl Trajectory {
@@ -49,8 +51,9 @@ impl Trajectory {
     }
 
     pub fn of_blocks(mut blocks: Vec<Self>) -> Self {
-        let (work, first) = (blocks.iter().map(|block| block.work).sum(), blocks.remove(0));
-        Self { work, given_up: 0, later: blocks, ..first }
+        let (work, slides) = (blocks.iter().map(|block| block.work).sum(), blocks.iter().any(|block| block.slides));
+        let first = blocks.remove(0);
+        Self { work, slides, given_up: 0, later: blocks, ..first }
     }
 
     /// What it has for one block of a record.
@@ -74,7 +77,7 @@ impl Trajectory {
     }
 
     pub(super) fn restart(&mut self, stages: usize, unknowns: usize) {
-        (self.stages, self.unknowns, self.work) = (stages, unknowns, 0);
+        (self.stages, self.unknowns, self.work, self.slides) = (stages, unknowns, 0, false);
         self.spans.clear();
         self.values.clear();
         self.scales.clear();

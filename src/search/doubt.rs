@@ -111,11 +111,15 @@ pub fn of(evaluator: &Evaluator, Candidate { end: at, stop, .. }: &Candidate, sc
     // Without noise the residuals are the integrator's errors, which have a pattern.
     let exact = at.score.floor > HARDLY_A_FIT * evaluator.count();
     let mut outputs = at.score.tallies.iter().zip(&evaluator.likelihood.summaries);
+    let may_have_stuck_elsewhere = room > 0.0 && at.point.warm_start.iter().any(|trajectory| trajectory.slides);
     Doubt {
         room,
         guess_error: errors.map(|(error, _)| error).fold(if unguessed { NO_GUESS } else { 1.0 }, f64::max),
         unguessed,
-        adrift: !stop.is_minimum() || !idle(evaluator, at).is_empty() || has_run_off(evaluator, at),
+        adrift: !stop.is_minimum()
+            || !idle(evaluator, at).is_empty()
+            || has_run_off(evaluator, at)
+            || may_have_stuck_elsewhere,
         wrong_curve: evaluator.is_static() && !exact && outputs.any(|(tally, summary)| pattern(tally, summary) > 0.0),
         complete: (room == 0.0 || exact) && ample && evaluator.measured_by.iter().all(Option::is_some),
     }

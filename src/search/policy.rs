@@ -43,8 +43,8 @@ pub struct Doubt {
     pub guess_error: f64,
     /// Most guesses were zero, which says nothing of how far to look.
     pub unguessed: bool,
-    /// It is no minimum, or a parameter has no effect there or has run off along a valley. Failures agree with each
-    /// other in such places.
+    /// It is no minimum, or a parameter has no effect there or has run off along a valley, or the solution sticks as with
+    /// dry friction and leaves a pattern. Failures agree with each other in such places.
     pub adrift: bool,
     /// The model is static, so its attempts cost next to nothing, and neighbouring residuals are alike beyond chance.
     pub wrong_curve: bool,

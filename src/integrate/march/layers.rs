@@ -33,7 +33,7 @@ impl March<'_, '_, '_> {
         let brief = (THINNEST.0 * crossing.length).max(THINNEST.1 * self.run.drive.elapsed(self.run.rows.1));
         let width = (crossing.excess * (THINNEST.0 / self.blur()).max(1.0)).max(crossing.speed * brief);
         self.point.set(Own::Width(crossing.argument), width.max(2.0 * self.point.widths()[crossing.argument]));
-        self.last.reads = false;
+        (self.last.reads, self.record.slides) = (false, true);
         self.at_point(|point, run, last| point.event(run, last.interval, None))
     }
 

@@ -114,3 +114,26 @@ fn another_minimum_is_listed_only_outside_the_intervals() {
     }
     assert!((1..30).contains(&listed), "{listed}");
 }
+
+/// The mass comes to rest after another number of swings if the friction is less, which is a minimum of its own.
+#[test]
+fn dry_friction_is_found_among_the_places_where_a_mass_may_stick() {
+    let times = even(8.0, 800);
+    let u = at(&times, |t| [10.0, -5.0, -5.0, 5.0, 5.0, 0.0][(t as usize).min(5)]);
+    let (mut x, mut v, mut readings) = (0.0, 0.0, Vec::new());
+    for u in &u {
+        readings.push(x);
+        for _ in 0..1000 {
+            let free: f64 = v + 1e-5 * (u - 80.0 * x) / 0.5;
+            v = free - free.clamp(-1e-5 * 1.2 / 0.5, 1e-5 * 1.2 / 0.5);
+            x += 1e-5 * v;
+        }
+    }
+    let body = "parameter Real m = 1, k = 1, f = 1; input Real u; output Real x(start = 0, fixed = true);
+        Real v(start = 0, fixed = true); equation der(x) = v; m*der(v) = u - k*x - f*sign(v);";
+    let folder = setup(body, &[("time", &times), ("u", &u), ("x", &noisy(&readings, 0.003))]);
+    for guess in ["m=0.0221,k=1.48,f=7.58", "m=0.527,k=81.6,f=0.86"] {
+        let fit = folder.json(&format!("fit m.mo d.csv --estimate m,k,f --hold previous --set {guess}"));
+        super::assert_estimates(&fit, &[("m", 0.5), ("k", 80.0), ("f", 1.2)], 0.01);
+    }
+}
