@@ -7,7 +7,7 @@ use crate::base::notice::{FitNotice, Notice};
 use crate::graph::Symbol;
 use crate::language::Quantity;
 use crate::problem::{Binding, Evaluator, Noise, Problem, Request, Target, Workspace, simulate};
-use crate::search::Optimum;
+use crate::search::{Optimum, change};
 
 /// An unknown whose interval holds 0 is weak if the others inflate its standard error this many times.
 const CONFOUNDED: f64 = 30.0;
@@ -29,7 +29,7 @@ pub(super) struct Estimates<'a> {
     sizes: Vec<f64>,
     /// One for each of the problem's unknowns.
     pub unknowns: Vec<Estimate>,
-    /// Said if the inputs' noise, or their curves, bias a parameter by more than its standard error.
+    /// Said if the inputs' noise, curves or steps bias a parameter by more than its standard error.
     pub biases: Vec<Notice>,
 }
 
@@ -93,7 +93,15 @@ fn allow_for_inputs(
     if let Some(biases) = bends.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
         notices.push(FitNotice::CurvedInputs { biases }.into());
     }
-    noise.map(|noise| noise.gradient).iter().chain(&bends).for_each(|gradient| uncertainty.allow_for(gradient));
+    let steps = binding.if_held.as_ref().map(|held| {
+        let step = change(&optimum.point.values, held);
+        change(&optimum.qr.gradient(None), &optimum.qr.gradient(Some(&step)))
+    });
+    if let Some(biases) = steps.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
+        notices.push(FitNotice::HoldUnknown { biases }.into());
+    }
+    let gradients = [noise.map(|noise| noise.gradient), bends, steps];
+    gradients.iter().flatten().for_each(|gradient| uncertainty.allow_for(gradient));
     notices
 }
 

@@ -5,15 +5,16 @@
 use crate::base::notice::{Notice, StudyNotice};
 use crate::base::{Progress, Result};
 use crate::integrate::Hold;
-use crate::problem::{Binding, Compiled, Problem, Reading};
+use crate::problem::{Binding, Compiled, Level, Problem, Reading};
 use crate::search::{Method, Optimum, Search, refit, search};
 
 /// A clear gain in twice the log-likelihood: odds of about 150 to 1.
 const CLEAR: f64 = 10.0;
-/// A hold is not refined if its draft leaves this share more of the squares. Refinement changes them by under a hundredth.
+/// A hold is not refined if its draft leaves this share more of the squares.
 const HOPELESS: f64 = 0.1;
 
-/// Changes `binding` and its `optimum` to the hold "previous" if that is clearly the more likely, and says so.
+/// Changes `binding` and its `optimum` to the hold "previous" if that is clearly the more likely, and says so. If
+/// neither is, `binding` gets what the intervals must allow for.
 pub(super) fn choose(
     compiled: &Compiled,
     binding: &mut Binding,
@@ -32,8 +33,13 @@ pub(super) fn choose(
     held.set_hold(Hold::Previous);
     let refit_held = |start: Optimum, how: Search| refit(compiled, &held.problem, start, how, progress).ok();
     let bar = optimum.score.deviance + CLEAR + HOPELESS * optimum.score.squares();
-    let draft = refit_held(optimum.unsolved(), Search { draft: true, screen: false, ..how });
-    let other = draft.filter(|draft| draft.score.deviance < bar).and_then(|draft| refit_held(draft, how));
+    let drafting = Search { draft: true, screen: false, ..how };
+    // The error of a coarse draft can be larger than the noise.
+    let checked = |draft: &Optimum| refit_held(Optimum { level: Level::Check, ..draft.without_series() }, drafting);
+    let is_hopeful = |draft: &Optimum| draft.score.deviance < bar;
+    let draft = refit_held(optimum.unsolved(), drafting);
+    let draft = draft.filter(|draft| is_hopeful(draft) || checked(draft).as_ref().is_none_or(is_hopeful));
+    let other = draft.and_then(|draft| refit_held(draft, how));
     let Some(other) = other.filter(|other| other.failure.is_none()) else { return Ok(None) };
     // Both are judged on the same readings. One that only a wrong hold makes an outlier is evidence against that hold.
     let common: Vec<Reading> = other.outliers.iter().filter(|one| optimum.outliers.contains(one)).copied().collect();
@@ -45,7 +51,11 @@ pub(super) fn choose(
         Some(refit(compiled, problem, start, Search { screen: false, ..how }, progress).ok()?.score.deviance)
     };
     let gain = deviance(&binding.problem, optimum).zip(deviance(&held.problem, &other)).map(|(old, new)| old - new);
-    let Some(gain) = gain.filter(|&gain| gain > CLEAR) else { return Ok(None) };
+    let Some(gain) = gain.filter(|&gain| gain > CLEAR) else {
+        // A dead time or a direct term can make up for the wrong hold in full.
+        binding.if_held = gain.filter(|&gain| gain > -CLEAR * optimum.score.redundancy()).map(|_| other.point.values);
+        return Ok(None);
+    };
     // The textbook's iterates are its result, so they must all be of one problem.
     *optimum = if how.method == Method::Textbook { search(compiled, &held.problem, how, progress)? } else { other };
     *binding = held;

@@ -121,7 +121,7 @@ impl Units {
                         .chain(biases)
                         .for_each(|(name, size, unit)| sizes(self.of_unknown(name, unit), [size]));
                 }
-                Notice::Fit(FitNotice::CurvedInputs { biases }) => {
+                Notice::Fit(FitNotice::CurvedInputs { biases } | FitNotice::HoldUnknown { biases }) => {
                     biases.iter_mut().for_each(|(name, size, unit)| sizes(self.of_unknown(name, unit), [size]));
                 }
                 Notice::Search(SearchNotice::OtherMinimum { values, .. }) => {

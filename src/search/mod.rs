@@ -28,6 +28,7 @@ mod textbook;
 mod trust_region;
 
 pub use accuracy::minimum_at;
+pub use coordinates::change;
 pub use outliers::suspects;
 pub use result::{Evidence, Iterate, Method, Minimum, Optimum, Search, Trajectories};
 pub use step::regularised;

@@ -45,6 +45,10 @@ pub enum FitNotice {
     CurvedInputs {
         biases: Vec<(String, f64, Option<String>)>,
     },
+    /// The same for inputs that move in steps, if they are held between readings, which the data cannot tell.
+    HoldUnknown {
+        biases: Vec<(String, f64, Option<String>)>,
+    },
     /// So many readings sit at the highest or the lowest value of an output, and count as beyond it.
     Clipped {
         output: String,

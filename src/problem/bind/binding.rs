@@ -23,6 +23,8 @@ pub struct Binding {
     /// The unmeasured inputs, and the variables that are free to move: states with process noise, then those inputs.
     pub(crate) unmeasured: Vec<usize>,
     pub(crate) freed: Vec<usize>,
+    /// The unknowns' values with the hold "previous", where the data tell neither that nor "linear" to be wrong.
+    pub(crate) if_held: Option<Vec<f64>>,
     /// Those that concern no one experiment.
     pub(crate) warnings: Vec<Notice>,
 }

@@ -84,7 +84,17 @@ pub fn bind(mut model: Arc<Model>, mut runs: Vec<Run>, settings: &Settings, prog
     let mut variables = Vec::from_iter(freed.states.iter().map(|&state| problem.model.states[state].variable));
     variables.extend((written.variables.len()..problem.model.variables.len()).filter(|_| !freed.by_row.is_empty()));
     let (settings, warnings) = (settings.clone(), Vec::new());
-    Ok(Binding { problem, settings, logs, sound, written, unmeasured: freed.inputs, freed: variables, warnings })
+    Ok(Binding {
+        problem,
+        settings,
+        logs,
+        sound,
+        written,
+        unmeasured: freed.inputs,
+        freed: variables,
+        if_held: None,
+        warnings,
+    })
 }
 
 fn experiment(

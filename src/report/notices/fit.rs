@@ -65,6 +65,11 @@ pub(super) fn words(notice: &FitNotice) -> String {
              go in straight lines, say so with `hold = \"linear\"`",
             biased(biases)
         ),
+        HoldUnknown { biases } => format!(
+            "the data do not tell whether the inputs step at their readings or between them. If at them, straight lines make \
+             {}; the intervals allow for it. Settle it with `hold = \"previous\"` or `\"linear\"`",
+            biased(biases)
+        ),
         Clipped { output, unit, limit, upper, count: readings } => {
             let (end, side) = if *upper { ("highest", "more") } else { ("lowest", "less") };
             format!(

@@ -80,6 +80,27 @@ fn intervals_allow_for_an_input_that_curves_between_its_readings() {
     assert!(!codes(&curved(&[400.0]).json("fit m.mo d.csv --estimate gain,tau")).contains(&"curved-inputs"));
 }
 
+/// Half a row of dead time is the same as the other hold.
+#[test]
+fn intervals_cover_both_holds_where_the_data_cannot_tell_them_apart() {
+    let model = "model M parameter Real tau = 3, dead = 1; input Real u; output Real y(start = 0, fixed = true);
+        equation tau*der(y) = delay(u, dead, 9) - y; end M;";
+    let row = |row: u32| {
+        let rise = |step: u32| 1.0 - (-(f64::from(row) - f64::from(30 * step) - 2.3).max(0.0) / 8.0).exp();
+        let y: f64 = (1..10).map(|step| if step % 2 == 1 { rise(step) } else { -rise(step) }).sum();
+        format!("{row},{},{}\n", row / 30 % 2, y + 0.02 * f64::from(row * row).sin())
+    };
+    let folder =
+        Folder::with(&[("m.mo", model), ("d.csv", &format!("time,u,y\n{}", (0..300).map(row).collect::<String>()))]);
+    let interval = |fit: &Value| [0, 1].map(|end| fit["parameters"]["dead"]["interval"][end].as_f64().unwrap());
+    let fit = folder.json("fit m.mo d.csv --estimate tau,dead");
+    let [low, high] = interval(&fit);
+    assert!((1.6..2.3).contains(&low) && (2.8..3.0).contains(&high), "{low} to {high}");
+    assert!(codes(&fit).contains(&"hold-unknown"));
+    let [low, high] = interval(&folder.json("fit m.mo d.csv --estimate tau,dead --hold previous"));
+    assert!((2.1..2.3).contains(&low) && (2.3..2.5).contains(&high), "{low} to {high}");
+}
+
 /// A hold bends the same way at both ends, as the top of a wave does.
 #[test]
 fn a_programme_of_ramps_and_holds_that_is_given_at_its_corners_has_no_curves() {
