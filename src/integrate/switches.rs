@@ -162,8 +162,6 @@ pub fn extract(
                 None => return rebuilt,
             },
         };
-        // With a mode, q·|q| in a loop would be a square, which has two roots or none. So that is only watched.
-        let read = read && !(branches && matches!(node, Node::Unary(Unary::Abs, _)));
         let live = if place.is_some() { Own::LiveConditions } else { Own::LiveKinks };
         let (live, mode) = (live.expr(graph), Own::Mode(switches.len()).expr(graph));
         let relation = matches!(node, Node::Binary(Binary::Less | Binary::LessEq, ..));
@@ -177,7 +175,7 @@ pub fn extract(
             place,
         });
         let held = graph.select(live, condition, mode);
-        match bend.filter(|_| read) {
+        match bend {
             Some([_, a, b]) => graph.select(held, a, b),
             None if read => {
                 motions.insert(old, (Motion::Fixed, false));

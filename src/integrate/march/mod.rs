@@ -278,7 +278,7 @@ impl March<'_, '_, '_> {
             return self.act(Next::Jump, 0);
         }
         let limit = if self.truths.is_empty() { self.run.accuracy.newton } else { SLIDING_NEWTON };
-        let unproven = self.window.unproven(&norms, limit, self.blur());
+        let unproven = self.window.unproven(&norms, limit);
         let lags = |lane: usize| norms[lane] > self.run.lag && self.window.steps[lane].age < MOST_FOR_LAG;
         let converged =
             (0..solvable).take_while(|&lane| norms[lane] <= limit && !lags(lane) && !unproven[lane]).count();

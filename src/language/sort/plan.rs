@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::solve::{Solution, is_linear, solve, solve_linear};
+use super::solve::{Solution, is_linear, solve, solve_linear, solve_odd_power};
 use crate::base::{Error, Result};
 use crate::graph::Expr;
 use crate::language::flat::{Equation, Flat, Kind};
@@ -62,10 +62,26 @@ pub fn plan(flat: &mut Flat, incidence: &Incidence, matching: &Matching) -> Resu
         let is_continuous = |&scalar: &usize| flat.scalars[scalar].kind == Kind::Real && !flat.scalars[scalar].held;
         let on_paper =
             (linear && scalars.iter().all(is_continuous)).then(|| super::linear::solve(flat, &rows, &scalars));
-        plan.steps.extend(on_paper.flatten().map_or_else(|| tearing.run(flat), Ok)?);
+        let mut steps = on_paper.flatten().map_or_else(|| tearing.run(flat), Ok)?;
+        if let Some(value) = (!linear).then(|| solve_series(flat, &steps)).flatten() {
+            steps[0].way = Way::Substituted(value);
+        }
+        plan.steps.extend(steps);
         plan.loops.push(Loop { scalars, linear });
     }
     Ok(plan)
+}
+
+/// The one torn unknown of a loop, which is its first, if the loop is like that of the flow through valves in series.
+fn solve_series(flat: &mut Flat, steps: &[Step]) -> Option<Expr> {
+    let (torn, others) = steps.split_first().filter(|_| (2..=LARGEST_REARRANGED_LOOP).contains(&steps.len()))?;
+    let mut sides = vec![flat.equations[torn.row].left, flat.equations[torn.row].right];
+    for step in others.iter().rev() {
+        let (Way::Substituted(value), symbol) = (step.way, flat.symbol(step.scalar)) else { return None };
+        sides = flat.graph.rewrite(&sides, |_, old, rebuilt| if old == symbol { value } else { rebuilt });
+    }
+    let x = flat.symbol(torn.scalar);
+    solve_odd_power(flat, sides[0], sides[1], x)
 }
 
 /// The side of an equation that faces a variable which stands alone.

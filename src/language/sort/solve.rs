@@ -47,8 +47,16 @@ pub fn solve(flat: &mut Flat, left: Expr, right: Expr, x: Expr, scalar: usize) -
         (false, false) => Solution::Singular,
         (true, false) => solver.invert(left, right, 0),
         (false, true) => solver.invert(right, left, 0),
-        (true, true) => solver.linear_solution(left, right),
+        (true, true) => {
+            solver.odd_root(left, right).map_or_else(|| solver.linear_solution(left, right), Solution::Explicit)
+        }
     }
+}
+
+/// The one solution of `left = right` for `x`, if the equation is linear in an odd power of it, such as x·|x|.
+pub fn solve_odd_power(flat: &mut Flat, left: Expr, right: Expr, x: Expr) -> Option<Expr> {
+    let (left, right) = (flat.actual(left), flat.actual(right));
+    Solver::new(&mut flat.graph, &[left, right], x, false).odd_root(left, right)
 }
 
 /// The solution of `left = right` for `x`, if the equation is linear in it with a constant slope.
@@ -71,12 +79,21 @@ struct Solver<'g> {
     holding: FxHashSet<Expr>,
 }
 
-/// factor·|x|^degree, times the sign of x if it is odd.
+/// factor·|x|^degree, times the sign of x if it is odd, plus the rest.
 #[derive(Clone, Copy)]
 struct Power {
     factor: Expr,
     degree: f64,
     odd: bool,
+    rest: Expr,
+}
+
+impl Power {
+    /// With a linear `operation` done on both terms.
+    fn map(self, mut operation: impl FnMut(Expr) -> Expr) -> Self {
+        let rest = if self.rest == Expr::ZERO { self.rest } else { operation(self.rest) };
+        Self { factor: operation(self.factor), rest, ..self }
+    }
 }
 
 impl<'g> Solver<'g> {
@@ -115,9 +132,10 @@ impl<'g> Solver<'g> {
             match undone {
                 Some(step) => (expr, target) = step,
                 None => {
-                    return self
-                        .root(expr, target)
-                        .map_or_else(|| self.linear_solution(expr, target), Solution::Explicit);
+                    return match self.power(expr) {
+                        Some(power) => Solution::Explicit(self.root(power, target)),
+                        None => self.linear_solution(expr, target),
+                    };
                 }
             }
         }
@@ -170,42 +188,63 @@ impl<'g> Solver<'g> {
         parts
     }
 
-    /// Solves laws such as k·x·|x| = target, on which Newton's method has no slope to go by at 0.
-    fn root(&mut self, expr: Expr, target: Expr) -> Option<Expr> {
+    /// `expr` as a power of x above the first, if it is one.
+    fn power(&mut self, expr: Expr) -> Option<Power> {
         let mut powers: FxHashMap<Expr, Power> = FxHashMap::default();
         for part in self.parts(&[expr]) {
-            let of =
-                |operand| powers.get(&operand).copied().unwrap_or(Power { factor: operand, degree: 0.0, odd: false });
-            let power = match self.graph.node(part) {
-                Node::Symbol(_) => Power { factor: Expr::ONE, degree: 1.0, odd: true },
-                Node::Unary(Unary::Neg, a) => Power { factor: self.graph.neg(of(a).factor), ..of(a) },
+            let (of, graph) = (|operand| powers.get(&operand).copied(), &mut *self.graph);
+            let pure = |operand| match of(operand) {
+                Some(power) => Some(power).filter(|power| power.rest == Expr::ZERO),
+                None => Some(Power { factor: operand, degree: 0.0, odd: false, rest: Expr::ZERO }),
+            };
+            let power = match graph.node(part) {
+                Node::Symbol(_) => Power { factor: Expr::ONE, degree: 1.0, odd: true, rest: Expr::ZERO },
+                Node::Unary(Unary::Neg, a) => of(a)?.map(|term| graph.neg(term)),
                 Node::Unary(Unary::Abs, a) => {
-                    Power { factor: self.graph.unary(Unary::Abs, of(a).factor), odd: false, ..of(a) }
+                    Power { odd: false, ..pure(a)?.map(|term| graph.unary(Unary::Abs, term)) }
                 }
+                Node::Binary(op @ (Binary::Mul | Binary::Div), a, b) if of(b).is_none() => {
+                    of(a)?.map(|term| graph.binary(op, term, b))
+                }
+                Node::Binary(Binary::Mul, a, b) if of(a).is_none() => of(b)?.map(|term| graph.mul(a, term)),
                 Node::Binary(op @ (Binary::Mul | Binary::Div), a, b) => {
-                    let (a, b) = (of(a), of(b));
+                    let (a, b) = (pure(a)?, pure(b)?);
                     let degree = if op == Binary::Mul { a.degree + b.degree } else { a.degree - b.degree };
-                    Power { factor: self.graph.binary(op, a.factor, b.factor), degree, odd: a.odd != b.odd }
+                    Power { factor: graph.binary(op, a.factor, b.factor), degree, odd: a.odd != b.odd, ..a }
+                }
+                Node::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
+                    let like = of(a).or(of(b)).filter(|like| like.odd)?;
+                    let [a, b] = [a, b].map(|own| of(own).unwrap_or(Power { factor: Expr::ZERO, rest: own, ..like }));
+                    let (factor, rest) = (graph.binary(op, a.factor, b.factor), graph.binary(op, a.rest, b.rest));
+                    ((a.degree, a.odd) == (b.degree, b.odd)).then_some(Power { factor, rest, ..like })?
                 }
                 _ => return None,
             };
             powers.insert(part, power);
         }
-        let Power { factor, degree, odd } = *powers.get(&expr).filter(|power| power.degree.abs() > 1.0)?;
+        powers.remove(&expr).filter(|power| power.degree.abs() > 1.0 && power.factor != Expr::ZERO)
+    }
+
+    /// The root of `left = right`, if there is only one.
+    fn odd_root(&mut self, left: Expr, right: Expr) -> Option<Expr> {
+        let difference = self.graph.sub(left, right);
+        self.holding = dependents(self.graph, &[difference, left, right], |expr| expr == self.x).1;
+        let power = self.power(difference).filter(|power| power.odd)?;
+        Some(self.root(power, Expr::ZERO))
+    }
+
+    /// Solves laws such as k·x·|x| = target, on which Newton's method has no slope to go by at 0.
+    fn root(&mut self, Power { factor, degree, odd, rest }: Power, target: Expr) -> Expr {
+        let target = self.graph.sub(target, rest);
         let ratio = self.graph.div(target, factor);
         let size = if odd { self.graph.unary(Unary::Abs, ratio) } else { ratio };
         let root = self.power_of_positive(size, degree.recip());
         let (opposite, below) = (self.graph.neg(root), self.graph.binary(Binary::Less, ratio, Expr::ZERO));
-        Some(match (odd, self.negative) {
+        match (odd, self.negative) {
             (true, _) => self.graph.select(below, opposite, root),
-            (false, negative) => {
-                if negative {
-                    opposite
-                } else {
-                    root
-                }
-            }
-        })
+            (false, true) => opposite,
+            (false, false) => root,
+        }
     }
 
     fn linear_solution(&mut self, left: Expr, right: Expr) -> Solution {

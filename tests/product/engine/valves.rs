@@ -57,3 +57,18 @@ fn a_pump_that_stops_is_fitted_with_either_hold() {
         assert_estimates(&fit, &[("head", 30.0), ("area", 0.5)], 0.03);
     }
 }
+
+#[test]
+fn the_flow_through_pipes_in_series_starts_from_rest_and_reverses() {
+    let (single, torn) = ("2*y*abs(y) = u - 3*abs(y)*y;", "u - p = 2*y*abs(y); p/3 = y*abs(y);");
+    for (equations, more) in [(single, ""), (torn, "Real p;")] {
+        for phase in [0.0, 1.5] {
+            let body = format!(
+                "output Real y; Real x(start = 0), u = sin(time + {phase}); {more} equation der(x) = y; {equations}"
+            );
+            super::simulation::assert_follows(&body, &[("time", &even(20.0, 37))], "", |t| {
+                root((t + phase).sin() / 5.0)
+            });
+        }
+    }
+}
