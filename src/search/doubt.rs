@@ -16,7 +16,7 @@ const CHANCE: f64 = 2.5;
 /// Residuals can show that they are only noise if there are this many readings for each unknown.
 const READINGS_PER_UNKNOWN: f64 = 5.0;
 /// A guess was off only if that moves the outputs by this share of their spread.
-const HARMLESS: f64 = 0.1;
+pub const HARMLESS: f64 = 0.1;
 /// A change has no effect if it moves the fit by less than this many standard errors. One that is merely weak has more.
 const IDLE: f64 = 0.1;
 /// A parameter has run off if it has grown or shrunk by this factor from its guess, and its standard error is this share of it.

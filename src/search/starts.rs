@@ -95,12 +95,15 @@ impl<'a> Starts<'a> {
     }
 
     /// A start that owes no value to any attempt so far. An inertia has its other sign beyond infinity, where the plant
-    /// turns unstable. So it keeps its sign if the `best` point has made it smaller.
+    /// turns unstable. So it keeps its sign if the `best` point has made it smaller, until it hardly acts.
     pub fn fresh(&self, evaluator: &Evaluator, best: Option<&Evaluation>, rng: &mut Rng) -> Vec<f64> {
         let (anywhere, nominal_states, signs) = (anywhere(rng), rng.bool(), rng.bool());
+        let best = best.map(|best| (best, doubt::leeway(evaluator, best)));
         let keeps_sign = |j: usize| {
-            let has_shrunk = |best: &Evaluation| (0.0..self.guess[j]).contains(&best.point.values[j]);
-            evaluator.compiled.is_inertia(self.unknowns[j].target) && best.is_some_and(has_shrunk)
+            let has_shrunk = |(best, leeway): &(&Evaluation, Vec<f64>)| {
+                (0.0..self.guess[j].min(doubt::HARMLESS * leeway[j])).contains(&best.point.values[j])
+            };
+            evaluator.compiled.is_inertia(self.unknowns[j].target) && best.as_ref().is_some_and(has_shrunk)
         };
         self.each(|j, unknown| match unknown.target {
             Target::State(_) if nominal_states => unknown.nominal.unwrap_or(1.0).clamp(unknown.min, unknown.max),

@@ -50,7 +50,10 @@ pub fn starts(
         let unknown = &evaluator.problem.unknowns[j];
         let centre = if unknown.guess == 0.0 { unknown.nominal.unwrap_or(1.0) } else { unknown.guess };
         if grids.iter().all(|(other, _)| *other != j) {
-            grids.push((j, MULTIPLES.map(|multiple| multiple * centre).to_vec()));
+            // An inertia that has run off upwards may belong beyond infinity, with the other sign.
+            let is_beyond = evaluator.compiled.is_inertia(unknown.target) && best.point.values[j] / centre > 1.0;
+            let centres = [centre].into_iter().chain(is_beyond.then_some(-centre));
+            grids.push((j, centres.flat_map(|centre| MULTIPLES.map(|multiple| multiple * centre)).collect()));
         }
     }
     let mut proposals = Vec::new();

@@ -73,6 +73,30 @@ fn a_time_constant_is_found_from_a_guess_of_the_wrong_sign() {
     }
 }
 
+/// With the wrong sign, the gain and the integral time shrink together, and only their ratio acts.
+#[test]
+fn a_negative_integral_time_is_found_from_a_positive_guess() {
+    let times = even(10.0, 200);
+    let body =
+        "parameter Real lag = 1, gain = 1, reset = 2; Real x(start = 0, fixed = true), z(start = 0, fixed = true);
+        output Real y = x + z; equation lag*der(x) = gain - x; der(z) = x/reset;";
+    let y = at(&times, |t| 2.0 * (1.0 - (-2.0 * t).exp()) * (1.0 + 0.5 / 0.3) - 2.0 * t / 0.3);
+    let fit =
+        setup(body, &[("time", &times), ("y", &noisy(&y, 0.01))]).json("fit m.mo d.csv --estimate lag,gain,reset");
+    super::assert_estimates(&fit, &[("lag", 0.5), ("gain", 2.0), ("reset", -0.3)], 0.02);
+}
+
+/// A slight negative loss, which a resistance reaches only by way of infinity.
+#[test]
+fn a_resistance_that_runs_off_is_tried_with_the_other_sign() {
+    let times = even(60.0, 300);
+    let body = "parameter Real feed = 1, resistance = 2; output Real y(start = 0, fixed = true);
+        equation der(y) = feed - y/resistance;";
+    let y = noisy(&at(&times, |t| 0.2 * 900.0 * (t / 900.0).exp_m1()), 0.02);
+    let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate feed,resistance");
+    super::assert_estimates(&fit, &[("feed", 0.2), ("resistance", -900.0)], 0.05);
+}
+
 /// A first lag of nothing, with a start that makes up for it, is an open start of the second.
 #[test]
 fn the_points_of_a_curved_valley_are_not_each_a_minimum() {
