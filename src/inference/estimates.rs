@@ -5,6 +5,7 @@ use super::uncertainty::{Block, Spread, Uncertainty, Z95, add_gradient, student}
 use super::{Bound, Combination, Covariance, Estimate, Scatter, Standing, input_bends, input_noise};
 use crate::base::notice::{FitNotice, Notice};
 use crate::graph::Symbol;
+use crate::kernel::dot;
 use crate::language::Quantity;
 use crate::problem::{Binding, Evaluator, Noise, Problem, Request, Target, Workspace, simulate};
 use crate::search::{Optimum, change};
@@ -94,9 +95,16 @@ fn allow_for_inputs(
         notices.push(FitNotice::CurvedInputs { biases }.into());
     }
     let steps = binding.if_held.as_ref().map(|held| {
-        let step = change(&optimum.point.values, held);
-        change(&optimum.qr.gradient(None), &optimum.qr.gradient(Some(&step)))
+        let (step, mut gradient) = (change(&optimum.point.values, held), vec![0.0; held.len()]);
+        for block in blocks {
+            let own = Vec::from_iter(block.columns.iter().map(|&j| step[j]));
+            let moved =
+                |output: usize, row: usize| dot(&block.outputs[output].slopes[row * own.len()..][..own.len()], &own);
+            add_gradient(block, moved, &mut gradient);
+        }
+        gradient
     });
+    let steps = steps.filter(|gradient| gradient.iter().all(|entry| entry.is_finite()));
     if let Some(biases) = steps.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
         notices.push(FitNotice::HoldUnknown { biases }.into());
     }

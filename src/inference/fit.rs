@@ -148,9 +148,11 @@ fn conclude(
 
     let mut broken = Vec::new();
     for (e, watched) in optimum.watched.iter().enumerate() {
-        // The evaluator has the filter and the warm start, but it runs every experiment.
+        // The evaluator has the filter, the nodes and the warm start, but it runs every experiment.
         let run = |roots: Vec<Expr>| match problem.assumptions.process_noise {
-            None if optimum.watched.len() > 1 => simulate(problem, e, &optimum.point.values, &roots, progress),
+            None if optimum.watched.len() > 1 && optimum.point.is_single_shooting() => {
+                simulate(problem, e, &optimum.point.values, &roots, progress)
+            }
             _ => evaluator
                 .observe(&optimum.point, optimum.level, &problem.model.graph, (&[], &roots))
                 .map(|mut all| all.swap_remove(e).watched),
