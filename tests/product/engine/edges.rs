@@ -86,15 +86,22 @@ fn a_negative_integral_time_is_found_from_a_positive_guess() {
     super::assert_estimates(&fit, &[("lag", 0.5), ("gain", 2.0), ("reset", -0.3)], 0.02);
 }
 
-/// A slight negative loss, which a resistance reaches only by way of infinity.
+/// A negative resistance can be reached from a positive one only by way of infinity.
 #[test]
 fn a_resistance_that_runs_off_is_tried_with_the_other_sign() {
-    let times = even(60.0, 300);
-    let body = "parameter Real feed = 1, resistance = 2; output Real y(start = 0, fixed = true);
-        equation der(y) = feed - y/resistance;";
-    let y = noisy(&at(&times, |t| 0.2 * 900.0 * (t / 900.0).exp_m1()), 0.02);
-    let fit = setup(body, &[("time", &times), ("y", &y)]).json("fit m.mo d.csv --estimate feed,resistance");
-    super::assert_estimates(&fit, &[("feed", 0.2), ("resistance", -900.0)], 0.05);
+    let (times, mut y, mut z) = (even(20.0, 200), 0.0, 0.0);
+    let reading = |row: u32| {
+        let reading = y + 0.01 * f64::from(row * row).sin();
+        for time in (0..1000).map(|part| 0.1 * f64::from(row) + 1e-4 * f64::from(part)) {
+            (y, z) = (y + 1e-4 * (2.0 * time.sin() - y - z) / 0.5, z + 1e-4 * (y / -5.0 - z));
+        }
+        reading
+    };
+    let body = "parameter Real lag = 1, gain = 1, resistance = 2; output Real y(start = 0, fixed = true);
+        Real z(start = 0, fixed = true); equation lag*der(y) = gain*sin(time) - y - z; der(z) = y/resistance - z;";
+    let folder = setup(body, &[("time", &times), ("y", &Vec::from_iter((0..=200).map(reading)))]);
+    let fit = folder.json("fit m.mo d.csv --estimate lag,gain,resistance");
+    super::assert_estimates(&fit, &[("lag", 0.5), ("gain", 2.0), ("resistance", -5.0)], 0.05);
 }
 
 /// A first lag of nothing, with a start that makes up for it, is an open start of the second.
