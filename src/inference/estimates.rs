@@ -2,13 +2,12 @@
 
 use super::residuals::Residuals;
 use super::uncertainty::{Block, Spread, Uncertainty, Z95, add_gradient, student};
-use super::{Bound, Combination, Covariance, Estimate, Scatter, Standing, input_bends, input_noise};
+use super::{Bound, Combination, Covariance, Estimate, Scatter, Standing, hold, input_bends, input_noise};
 use crate::base::notice::{FitNotice, Notice};
 use crate::graph::Symbol;
-use crate::kernel::dot;
 use crate::language::Quantity;
 use crate::problem::{Binding, Evaluator, Noise, Problem, Request, Target, Workspace, simulate};
-use crate::search::{Optimum, change};
+use crate::search::Optimum;
 
 /// An unknown whose interval holds 0 is weak if the others inflate its standard error this many times.
 const CONFOUNDED: f64 = 30.0;
@@ -85,6 +84,7 @@ fn allow_for_inputs(
     let (problem, mut notices) = (&binding.problem, Vec::new());
     let noise = input_noise::bias(evaluator, optimum, &binding.logs, blocks, uncertainty);
     let bends = input_bends::bias(evaluator, binding, optimum, (blocks, uncertainty));
+    let steps = hold::bias(binding, optimum, blocks);
     if let Some(noise) = &noise
         && let Some(biases) = biased(problem, &noise.gradient, uncertainty)
     {
@@ -94,17 +94,6 @@ fn allow_for_inputs(
     if let Some(biases) = bends.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
         notices.push(FitNotice::CurvedInputs { biases }.into());
     }
-    let steps = binding.if_held.as_ref().map(|held| {
-        let (step, mut gradient) = (change(&optimum.point.values, held), vec![0.0; held.len()]);
-        for block in blocks {
-            let own = Vec::from_iter(block.columns.iter().map(|&j| step[j]));
-            let moved =
-                |output: usize, row: usize| dot(&block.outputs[output].slopes[row * own.len()..][..own.len()], &own);
-            add_gradient(block, moved, &mut gradient);
-        }
-        gradient
-    });
-    let steps = steps.filter(|gradient| gradient.iter().all(|entry| entry.is_finite()));
     if let Some(biases) = steps.as_ref().and_then(|gradient| biased(problem, gradient, uncertainty)) {
         notices.push(FitNotice::HoldUnknown { biases }.into());
     }

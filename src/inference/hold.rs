@@ -2,11 +2,13 @@
 //!
 //! A straight line between rows makes each step half a row early, which a fit puts down to its time constants.
 
+use super::uncertainty::{Block, add_gradient};
 use crate::base::notice::{Notice, StudyNotice};
 use crate::base::{Progress, Result};
 use crate::integrate::Hold;
+use crate::kernel::dot;
 use crate::problem::{Binding, Compiled, Level, Problem, Reading};
-use crate::search::{Method, Optimum, Search, refit, search};
+use crate::search::{Method, Optimum, Search, change, refit, search};
 
 /// A clear gain in twice the log-likelihood: odds of about 150 to 1.
 const CLEAR: f64 = 10.0;
@@ -60,4 +62,17 @@ pub(super) fn choose(
     *optimum = if how.method == Method::Textbook { search(compiled, &held.problem, how, progress)? } else { other };
     *binding = held;
     Ok(Some(StudyNotice::HoldPrevious { inputs, gain: gain / 2.0 }.into()))
+}
+
+/// The gradient whose step leads to the estimates with the other hold, if the data leave that open.
+pub(super) fn bias(binding: &Binding, optimum: &Optimum, blocks: &[Block]) -> Option<Vec<f64>> {
+    let step = change(&optimum.point.values, binding.if_held.as_ref()?);
+    let mut gradient = vec![0.0; step.len()];
+    for block in blocks {
+        let own = Vec::from_iter(block.columns.iter().map(|&j| step[j]));
+        let moved =
+            |output: usize, row: usize| dot(&block.outputs[output].slopes[row * own.len()..][..own.len()], &own);
+        add_gradient(block, moved, &mut gradient);
+    }
+    gradient.iter().all(|entry| entry.is_finite()).then_some(gradient)
 }

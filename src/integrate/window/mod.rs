@@ -75,7 +75,7 @@ pub struct Window<'s> {
     condensed: Condensed,
     /// By row and stage.
     residuals: Vec<Pack>,
-    /// The largest of the states' in each step, as a share of the scale.
+    /// The largest residual of any state in each step, as a share of its scale.
     misses: Pack,
     /// The last solve, by unknown and stage.
     pub solution: Vec<Pack>,

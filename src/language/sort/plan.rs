@@ -80,8 +80,8 @@ fn solve_series(flat: &mut Flat, steps: &[Step]) -> Option<Expr> {
         let (Way::Substituted(value), symbol) = (step.way, flat.symbol(step.scalar)) else { return None };
         sides = flat.graph.rewrite(&sides, |_, old, rebuilt| if old == symbol { value } else { rebuilt });
     }
-    let x = flat.symbol(torn.scalar);
-    solve_odd_power(flat, sides[0], sides[1], x)
+    let (x, left, right) = (flat.symbol(torn.scalar), flat.actual(sides[0]), flat.actual(sides[1]));
+    solve_odd_power(&mut flat.graph, left, right, x)
 }
 
 /// The side of an equation that faces a variable which stands alone.

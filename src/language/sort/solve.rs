@@ -47,16 +47,19 @@ pub fn solve(flat: &mut Flat, left: Expr, right: Expr, x: Expr, scalar: usize) -
         (false, false) => Solution::Singular,
         (true, false) => solver.invert(left, right, 0),
         (false, true) => solver.invert(right, left, 0),
-        (true, true) => {
-            solver.odd_root(left, right).map_or_else(|| solver.linear_solution(left, right), Solution::Explicit)
-        }
+        (true, true) => match solve_odd_power(solver.graph, left, right, x) {
+            Some(value) => Solution::Explicit(value),
+            None => solver.linear_solution(left, right),
+        },
     }
 }
 
 /// The one solution of `left = right` for `x`, if the equation is linear in an odd power of it, such as x·|x|.
-pub fn solve_odd_power(flat: &mut Flat, left: Expr, right: Expr, x: Expr) -> Option<Expr> {
-    let (left, right) = (flat.actual(left), flat.actual(right));
-    Solver::new(&mut flat.graph, &[left, right], x, false).odd_root(left, right)
+pub fn solve_odd_power(graph: &mut Graph, left: Expr, right: Expr, x: Expr) -> Option<Expr> {
+    let difference = graph.sub(left, right);
+    let mut solver = Solver::new(graph, &[difference], x, false);
+    let power = solver.power(difference).filter(|power| power.odd)?;
+    Some(solver.root(power, Expr::ZERO))
 }
 
 /// The solution of `left = right` for `x`, if the equation is linear in it with a constant slope.
@@ -223,14 +226,6 @@ impl<'g> Solver<'g> {
             powers.insert(part, power);
         }
         powers.remove(&expr).filter(|power| power.degree.abs() > 1.0 && power.factor != Expr::ZERO)
-    }
-
-    /// The root of `left = right`, if there is only one.
-    fn odd_root(&mut self, left: Expr, right: Expr) -> Option<Expr> {
-        let difference = self.graph.sub(left, right);
-        self.holding = dependents(self.graph, &[difference, left, right], |expr| expr == self.x).1;
-        let power = self.power(difference).filter(|power| power.odd)?;
-        Some(self.root(power, Expr::ZERO))
     }
 
     /// Solves laws such as k·x·|x| = target, on which Newton's method has no slope to go by at 0.

@@ -40,7 +40,7 @@ fn a_lag_that_would_best_be_zero_ends_close_to_it_with_its_true_error() {
 fn a_lag_without_a_bound_ends_where_the_model_can_still_be_solved() {
     for (lead, more) in [(0.02, ""), (0.04, ""), (0.05, ""), (0.3, ""), (0.02, "--thorough")] {
         let fit = leading("", "0", lead).json(&format!("fit m.mo d.csv --estimate tau,gain {more}"));
-        assert!(value(&fit, "tau") > 0.0, "{lead}");
+        assert!(value(&fit, "tau") > 0.0 && fit["search"]["confirmed"] == true, "{lead}");
         assert_has_no_lag(&fit);
     }
 }
