@@ -271,6 +271,11 @@ const LAG: &str = "model Lag
 equation tau*der(y) = gain*u - y; end Lag;";
 const LAG_TRUTH: [(&str, f64); 2] = [("gain", 2.0), ("tau", 3.0)];
 
+const EPIDEMIC: &str = "model Epidemic
+  parameter Real infection(min = 0) = 0.6, recovery(min = 0) = 0.25; Real S(start = 9990, fixed = true); output Real I(start = 10);
+equation der(S) = -infection*S*I/1e4; der(I) = infection*S*I/1e4 - recovery*I; end Epidemic;";
+const EPIDEMIC_TRUTH: [(&str, f64); 2] = [("infection", 0.6), ("recovery", 0.25)];
+
 fn table<const N: usize>(names: [&str; N], rows: &[[f64; N]]) -> Vec<Table> {
     let column = |c: usize| (names[c].to_string(), Values::Numbers(rows.iter().map(|row| row[c]).collect()));
     vec![Table { name: "record".into(), columns: (0..N).map(column).collect() }]
@@ -336,7 +341,23 @@ fn curved_input(random: &mut Rng, fewest: f64) -> Vec<Table> {
     table(["time", "u", "y"], &(0..1000).map(row).collect::<Vec<_>>())
 }
 
-/// Records whose error comes from the plant or from an input, and not from the sensor of the output.
+/// The sick of an epidemic among 10,000 people, counted 200 times with Poisson's variance.
+fn counts(random: &mut Rng) -> Vec<Table> {
+    const STEP: f64 = 1e-4;
+    let ([infection, recovery], mut healthy, mut sick) =
+        (EPIDEMIC_TRUTH.map(|parameter| parameter.1), 9990.0, 10.0_f64);
+    let row = |row: usize| {
+        let row = [0.5 * row as f64, (sick + sick.sqrt() * normal(random)).round().max(0.0)];
+        for _ in 0..(0.5 / STEP) as usize {
+            let cases = STEP * infection * healthy * sick / 1e4;
+            (healthy, sick) = (healthy - cases, sick + cases - STEP * recovery * sick);
+        }
+        row
+    };
+    table(["time", "I"], &(0..200).map(row).collect::<Vec<_>>())
+}
+
+/// Records whose error comes from the plant, from counting or from an input, and not from the sensor of the output.
 fn disturbed(plan: Plan) -> greyfit::Result<()> {
     let study = |text: &str, truth: &[(&str, f64)]| {
         let names: Vec<&str> = truth.iter().map(|parameter| parameter.0).collect();
@@ -359,6 +380,9 @@ fn disturbed(plan: Plan) -> greyfit::Result<()> {
         print(&format!("house without its wind{how}"), study, &HOUSE_TRUTH, |random| house(random, 0.0, (0.0, 0.15)))?;
         print(&format!("house without its sun{how}"), study, &HOUSE_TRUTH, |random| house(random, 0.0, (300.0, 0.0)))?;
     }
+    let epidemic = study(EPIDEMIC, &EPIDEMIC_TRUTH)?;
+    print("counts", &epidemic, &EPIDEMIC_TRUTH, counts)?;
+    print("counts, with Huber's loss", &epidemic.key("loss", "huber")?, &EPIDEMIC_TRUTH, counts)?;
     print("input with noise of 0.05", &held, &LAG_TRUTH, |random| noisy_input(random, 0.05))?;
     print("input with noise of 0.2", &held, &LAG_TRUTH, |random| noisy_input(random, 0.2))?;
     print("input read 8 to 40 times a period", &lag, &LAG_TRUTH, |random| curved_input(random, 8.0))?;

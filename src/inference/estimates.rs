@@ -306,10 +306,13 @@ impl<'a> Estimates<'a> {
             let output = &self.problem.outputs[o];
             let name = self.problem.model.variables[output.variable].quantity.name.clone();
             let doubt = if residuals.is_estimated(o) { student(residuals.freedom_of(o)) / Z95 } else { 1.0 };
-            Some(match output.noise {
-                Noise::Mixed { floor, share } => Scatter { name, sd: share, relative: true, floor },
-                noise => Scatter { name, sd: doubt * residuals.noise_sd(o)?, relative: noise.is_share(), floor: 0.0 },
-            })
+            let formula = output.factor.filter(|_| output.noise == Noise::Formula);
+            let variable = self.problem.model.variables.iter().find(|variable| Some(variable.value) == formula);
+            let (sd, relative, floor) = match output.noise {
+                Noise::Mixed { floor, share } => (share, true, floor),
+                noise => (doubt * residuals.noise_sd(o)?, noise.is_share(), 0.0),
+            };
+            Some(Scatter { name, sd, relative, floor, variable: variable.map(|own| own.quantity.name.clone()) })
         };
         matrix.iter().all(|entry| entry.is_finite()).then(|| Covariance {
             matrix: matrix.column_iter().map(|column| column.iter().copied().collect()).collect(),
@@ -319,10 +322,16 @@ impl<'a> Estimates<'a> {
         })
     }
 
-    /// How far a simulation misses each output. It sees no readings, so the process noise takes it further than the filter.
-    fn misses_without_readings(&self) -> Option<Vec<Scatter>> {
+    /// How far a simulation misses each output. It sees no readings, so the process noise takes it further than the filter,
+    /// and an unmeasured input stays at its guess.
+    fn misses_without_readings(&self, binding: &Binding) -> Option<Vec<Scatter>> {
         let (problem, outputs) = (self.problem, self.problem.output_expressions());
-        let run = |e| simulate(problem, e, &self.optimum.point.values, &outputs, self.evaluator.progress).ok();
+        let value = |(unknown, &value): (&crate::problem::Unknown, &f64)| match unknown.target {
+            Target::State(state) if state >= binding.written.states.len() => unknown.guess,
+            _ => value,
+        };
+        let values = Vec::from_iter(problem.unknowns.iter().zip(&self.optimum.point.values).map(value));
+        let run = |e| simulate(problem, e, &values, &outputs, self.evaluator.progress).ok();
         let runs: Vec<_> = (0..problem.experiments.len()).map(run).collect::<Option<_>>()?;
         let scatter = |(o, output): (usize, &crate::problem::Output)| {
             let pairs =
@@ -330,7 +339,7 @@ impl<'a> Estimates<'a> {
             let squares = Vec::from_iter(pairs.map(|(y, f)| (y - f).powi(2)).filter(|square| !square.is_nan()));
             let name = &problem.model.variables[output.variable].quantity.name;
             let sd = (squares.iter().sum::<f64>() / squares.len() as f64).sqrt();
-            sd.is_finite().then(|| Scatter { name: name.clone(), sd, relative: false, floor: 0.0 })
+            sd.is_finite().then(|| Scatter { name: name.clone(), sd, relative: false, floor: 0.0, variable: None })
         };
         Some(problem.outputs.iter().enumerate().filter_map(scatter).collect())
     }
@@ -341,8 +350,8 @@ impl<'a> Estimates<'a> {
         let states = self.places(|j| alone && matches!(self.problem.unknowns[j].target, Target::State(_)));
         let names = |places: &[usize]| places.iter().map(|&j| self.unknowns[j].name.clone()).collect();
         let mut unnamed = self.covariance_of(&[&parameters[..], &states].concat(), residuals)?;
-        if !binding.settings.errors.process_noise.is_empty() {
-            unnamed.noise = self.misses_without_readings().unwrap_or_default();
+        if self.problem.assumptions.process_noise.is_some() {
+            unnamed.noise = self.misses_without_readings(binding).unwrap_or_default();
         }
         Some(Covariance { parameters: names(&parameters), states: names(&states), ..unnamed })
     }

@@ -46,14 +46,16 @@ pub fn fit(binding: &mut Binding, request: Request, progress: &Progress) -> Resu
     let (optimum, hold) = solve(&compiled, binding, request, progress).map_err(|error| binding.date(error))?;
     let solve_s = started.elapsed().as_secs_f64() - compile_s;
     let mut fit = Fit { compile_s, solve_s, ..conclude(&compiled, binding, &optimum, request, progress)? };
-    fit.warnings.extend(hold);
+    let names = binding.idle_noise();
+    fit.warnings.extend(hold.into_iter().chain((!names.is_empty()).then(|| StudyNotice::NoiseUnused { names }.into())));
     Ok(fit)
 }
 
 /// Runs the model of `binding` through another record, with the shared parameters of `fit` frozen.
 pub fn validate(binding: &Binding, fit: &Fit, run: Run, request: Request, progress: &Progress) -> Result<Validation> {
     // The model is put to the test by itself, with no filter to lead it back to the readings.
-    let errors = Errors { priors: Vec::new(), process_noise: Vec::new(), ..binding.settings.errors.clone() };
+    let errors =
+        Errors { priors: Vec::new(), process_noise: Vec::new(), unfiltered: true, ..binding.settings.errors.clone() };
     let settings = Settings { estimate: Vec::new(), errors, either_hold: false, ..binding.settings.clone() };
     let (trained, given) = (&binding.problem, run.set.clone());
     let mut model = Model::clone(&binding.written);
@@ -81,21 +83,13 @@ pub fn validate(binding: &Binding, fit: &Fit, run: Run, request: Request, progre
     let mut experiment = checked.experiments.swap_remove(0);
     if let Some(series) = experiment.series.as_mut().filter(|_| !binding.problem.assumptions.follows_readings()) {
         // The states of the fit belong to its own record.
-        let mut problem = binding.problem.clone();
         let earlier =
             fit.covariance.as_ref().map(|c| Covariance { states: vec![String::new(); c.states.len()], ..c.clone() });
-        let traces = Vec::from_iter(series.outputs.iter_mut().chain(&mut series.variables));
-        let value =
-            |name: &str| problem.model.variable(name).map_or(Expr::ZERO, |place| problem.model.variables[place].value);
-        let roots = Vec::from_iter(traces.iter().map(|trace| value(&trace.name)));
-        let slopes = |earlier| {
-            Some((predict::slopes(&mut problem, &optimum.point.values, &roots, earlier, progress).ok()?, earlier))
-        };
-        let slopes = earlier.as_ref().and_then(slopes);
-        for (k, trace) in traces.into_iter().enumerate() {
-            (trace.confidence, trace.prediction) = (Vec::new(), Vec::new());
-            slopes.iter().for_each(|((slopes, places), earlier)| trace.add_bands(&slopes[k], places, earlier));
-        }
+        let mut traces = Vec::from_iter(series.outputs.iter_mut().chain(&mut series.variables));
+        traces.iter_mut().for_each(|trace| (trace.confidence, trace.prediction) = (Vec::new(), Vec::new()));
+        // A validation stands without its bands.
+        let add = |own| predict::add_bands(&mut binding.problem.clone(), &optimum.point.values, traces, own, progress);
+        earlier.as_ref().map(add);
         series::blank(&binding, 0, series);
     }
     let failure = checked.failure.map(|cause| SearchNotice::NotConverged { cause }.into());

@@ -1,18 +1,24 @@
 //! The bias that straight lines between the readings of a curved input leave in the estimates.
 //!
 //! The chords of a wave with n readings in a period lack (2π/n)²/12 of its amplitude: 0.6% for a day that is read by
-//! the hour. A gain or a time constant makes up for that, so the residuals do not show it. One more run, with parabolas
+//! the hour. A gain or a time constant makes up for that, so the residuals hardly show it. One more run, with parabolas
 //! between the readings, gives the change Δy of the outputs, which adds JᵀΔy to the gradient.
 
 use rayon::prelude::*;
 
 use super::uncertainty::{Block, Uncertainty, add_gradient};
-use crate::problem::{Binding, Evaluator, Reading, simulate};
+use crate::integrate::Hold;
+use crate::kernel::dot;
+use crate::problem::{Binding, Evaluator, Experiment, Reading, simulate};
 use crate::search::Optimum;
 
 /// The run is spared if no bias is foreseen to reach this share of a standard error, at which an interval still holds
 /// the truth 92 times in 100.
 const NEGLIGIBLE: f64 = 0.5;
+/// The residuals show curves if what those would add takes this much from their squares, which is four standard errors,
+const EVIDENT: f64 = 16.0;
+/// and at about the size that is foreseen. Second differences understate it by half at three readings in a period.
+const PLAUSIBLE: std::ops::Range<f64> = 0.5..3.0;
 
 /// The gradient whose [`Uncertainty::step`] would take the bias out. `None` if there is none to speak of.
 pub(super) fn bias(
@@ -25,6 +31,9 @@ pub(super) fn bias(
     // One run cannot follow an unstable plant, and a filter has its own account of what the inputs get wrong.
     if binding.settings.states_hold || !optimum.point.is_single_shooting() || problem.assumptions.follows_readings() {
         return None;
+    }
+    if let Some(gradient) = shown_by_residuals(binding, optimum, blocks, uncertainty) {
+        return Some(gradient);
     }
     let coarseness = Vec::from_iter((0..blocks.len()).map(|e| binding.coarseness(e)));
     let bent = Vec::from_iter((0..blocks.len()).filter(|&e| coarseness[e] > 0.0));
@@ -59,6 +68,38 @@ pub(super) fn bias(
         add_gradient(&blocks[experiment], change, &mut gradient);
     }
     gradient.iter().all(|entry| entry.is_finite()).then_some(gradient)
+}
+
+/// The same from the residuals alone, which also holds for waves that are read too seldom for parabolas. Quick waves lose
+/// more to their chords than slow ones, which no gain makes up for. So the residuals are regressed on what the outputs would lack.
+fn shown_by_residuals(
+    binding: &Binding,
+    optimum: &Optimum,
+    blocks: &[Block],
+    uncertainty: &Uncertainty,
+) -> Option<Vec<f64>> {
+    let (mut gradient, mut product, mut squares) = (vec![0.0; optimum.point.values.len()], 0.0, 0.0);
+    for ((block, fitted), Experiment { drive, .. }) in
+        blocks.iter().zip(&optimum.outputs).zip(&binding.problem.experiments)
+    {
+        if drive.hold != Hold::Linear
+            || binding.problem.model.is_static()
+            || drive.inputs.iter().all(|input| input.len() < 2)
+        {
+            continue;
+        }
+        let lack = |output: usize, row: usize| lacking(&drive.times, &fitted.values[output], row);
+        add_gradient(block, lack, &mut gradient);
+        for (output, readings) in block.outputs.iter().enumerate() {
+            for (row, (weight, residual)) in readings.weights.iter().zip(&readings.residuals).enumerate() {
+                let own = weight * lack(output, row);
+                (product, squares) = (product + own * residual, squares + own * own);
+            }
+        }
+    }
+    let multiple = product / (squares - dot(&gradient, &uncertainty.step(&gradient)));
+    let is_shown = PLAUSIBLE.contains(&multiple) && multiple * product > EVIDENT * optimum.score.redundancy();
+    is_shown.then(|| gradient.iter().map(|entry| -multiple * entry).collect())
 }
 
 /// The mean of a curve less that of its chords about a row: −h²·y″/12.

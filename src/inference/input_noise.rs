@@ -207,7 +207,8 @@ mod tests {
 
     #[test]
     fn the_bias_has_its_closed_form_and_stays_finite_where_the_noise_is_all_the_information() {
-        let outputs = vec![Readings { weights: vec![1.0], residuals: vec![0.0], slopes: &[1.0] }];
+        let outputs =
+            vec![Readings { weights: vec![1.0], residuals: vec![0.0], slopes: &[1.0], curvatures: Vec::new() }];
         let blocks = [Block { columns: &[0], ordered: true, outputs, exact: Vec::new() }];
         let uncertainty = Uncertainty::new(&blocks, &[None], &[Prior { known: true, variance: 1.0 }]);
         let bias = |slope: f64| {

@@ -30,7 +30,6 @@ pub fn predict(
 
     roots.push(binding.sound);
     let mut run = simulate(&binding.problem, 0, &values, &roots, progress).map_err(|error| binding.date(error))?;
-    roots.pop();
     let mut warnings = binding.logs[0].warnings.clone();
     let again = |roots: Vec<Expr>| simulate(&binding.problem, 0, &values, &roots, progress);
     for broken in binding.broken(0, &run.pop().unwrap_or_default(), again)? {
@@ -42,21 +41,20 @@ pub fn predict(
     binding.require_numbers(0, &variables, &run)?;
     let mut traces: Vec<Trace> = variables.iter().zip(run).map(|(v, values)| Trace::new(&v.quantity, values)).collect();
     if let Some(earlier) = earlier {
-        let (slopes, places) = slopes(&mut binding.problem, &values, &roots, earlier, progress)?;
-        traces.iter_mut().zip(slopes).for_each(|(trace, slopes)| trace.add_bands(&slopes, &places, earlier));
+        add_bands(&mut binding.problem, &values, traces.iter_mut().collect(), earlier, progress)?;
     }
     Ok(Simulation { origin: binding.origin(0), series: series(&binding, 0, traces), warnings })
 }
 
-/// The slopes of `roots` by the unknowns of an earlier fit, and the places of those in its covariance.
-/// They become the unknowns of `problem`, which has one experiment; those that it had are fixed at `values`.
-pub(super) fn slopes(
+/// Gives the `traces` of some variables the bands that follow from an earlier fit. Its unknowns become those of
+/// `problem`, which has one experiment; those that it had are fixed at `values`.
+pub(super) fn add_bands(
     problem: &mut Problem,
     values: &[f64],
-    roots: &[Expr],
+    traces: Vec<&mut Trace>,
     earlier: &Covariance,
     progress: &Progress,
-) -> Result<(Vec<Vec<f64>>, Vec<usize>)> {
+) -> Result<()> {
     let (model, experiment) = (&*problem.model, &mut problem.experiments[0]);
     for (unknown, &value) in problem.unknowns.drain(..).zip(values) {
         match unknown.target {
@@ -79,5 +77,15 @@ pub(super) fn slopes(
         problem.unknowns.push(Unknown { name, target, experiment: Some(0), guess, min, max, nominal });
         places.push(place);
     }
-    Ok((linearise(problem, 0, &problem.guesses(), roots, progress)?.slopes, places))
+    let value = |name: &str| model.variable(name).map(|place| model.variables[place].value);
+    let formula = |name: &str| value(earlier.noise.iter().find(|noise| noise.name == name)?.variable.as_ref()?);
+    let mut roots = Vec::from_iter(traces.iter().map(|trace| value(&trace.name).unwrap_or(Expr::ZERO)));
+    roots.extend(traces.iter().filter_map(|trace| formula(&trace.name)));
+    let run = linearise(problem, 0, &problem.guesses(), &roots, progress)?;
+    let mut formulas = run.values[traces.len()..].iter();
+    for (trace, slopes) in traces.into_iter().zip(&run.slopes) {
+        let deviations = formula(&trace.name).and_then(|_| formulas.next());
+        trace.add_bands(slopes, &places, earlier, deviations.map_or(&[], |own| own));
+    }
+    Ok(())
 }

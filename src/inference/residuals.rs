@@ -282,6 +282,7 @@ impl<'a> Residuals<'a> {
     fn weigh(&self, e: usize, output: usize, level: f64, exact: &mut Vec<f64>) -> Readings<'a> {
         let (fitted, rows) = (&self.fitted[e], self.likelihood.readings(e, output).len());
         let (mut weights, mut residuals) = (vec![0.0; rows], vec![0.0; rows]);
+        let mut curvatures = vec![0.0; if self.problem.assumptions.huber { rows } else { 0 }];
         let slopes = |expression: usize, row: usize| {
             &fitted.slopes[expression][row * fitted.columns.len()..][..fitted.columns.len()]
         };
@@ -302,6 +303,7 @@ impl<'a> Residuals<'a> {
             }
             let psi = whitened.loss.at(z).gradient;
             (weights[at.row], residuals[at.row]) = (gain, -psi / curvature / level);
+            curvatures.get_mut(at.row).into_iter().for_each(|own| *own = whitened.loss.rounded_curvature(z));
             if let Some(factor) = self.likelihood.factor(output) {
                 let weight = SQRT_2 / fitted.values[factor][at.row];
                 exact.extend(
@@ -309,6 +311,8 @@ impl<'a> Residuals<'a> {
                 );
             }
         }
-        Readings { weights, residuals, slopes: &fitted.slopes[output] }
+        let mean = curvatures.iter().sum::<f64>() / weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
+        curvatures.iter_mut().filter(|_| mean > 0.0).for_each(|own| *own /= mean);
+        Readings { weights, residuals, slopes: &fitted.slopes[output], curvatures }
     }
 }

@@ -132,6 +132,9 @@ pub struct Scatter {
     /// What is added to such a share.
     #[serde(default)]
     pub floor: f64,
+    /// The variable that gives the standard deviation in each row, if one does. `sd` is then its root mean square.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
 }
 
 /// What a later simulation needs of a fit to draw its bands. Every number is finite, so it can be stored as JSON.

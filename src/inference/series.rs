@@ -6,7 +6,7 @@ use super::uncertainty::{Z95, moves};
 use super::{Covariance, Series, Trace};
 use crate::base::{Progress, Result};
 use crate::language::Quantity;
-use crate::problem::{Binding, Evaluator};
+use crate::problem::{Binding, Evaluator, Noise, Output};
 use crate::search::Optimum;
 
 /// The autocorrelation goes up to this lag, and to a quarter of the measurements.
@@ -19,7 +19,8 @@ impl Trace {
     }
 
     /// Adds the bands, from `slopes[row * places.len() + column]` by the unknowns at `places` in `covariance`.
-    pub(super) fn add_bands(&mut self, slopes: &[f64], places: &[usize], covariance: &Covariance) {
+    /// `deviations` has the noise's standard deviation in those rows that have their own.
+    pub(super) fn add_bands(&mut self, slopes: &[f64], places: &[usize], covariance: &Covariance, deviations: &[f64]) {
         let mut terms = Vec::new();
         let half_width = |row: usize| {
             terms.clear();
@@ -35,9 +36,9 @@ impl Trace {
         };
         self.confidence = (0..self.values.len()).map(half_width).collect();
         if let Some(noise) = covariance.noise.iter().find(|noise| noise.name == self.name) {
-            let scatter = |value: f64| Z95 * (noise.floor + noise.sd * if noise.relative { value.abs() } else { 1.0 });
-            self.prediction =
-                self.confidence.iter().zip(&self.values).map(|(h, &value)| h.hypot(scatter(value))).collect();
+            let usual = |row: usize| noise.floor + noise.sd * if noise.relative { self.values[row].abs() } else { 1.0 };
+            let scatter = |row: usize| deviations.get(row).copied().filter(|sd| !sd.is_nan()).unwrap_or(usual(row));
+            self.prediction = self.confidence.iter().zip(0..).map(|(h, row)| h.hypot(Z95 * scatter(row))).collect();
         }
     }
 }
@@ -81,14 +82,16 @@ pub(super) fn fitted(
         }
     }
     let expressions = Vec::from_iter(asked.iter().map(|&variable| model.variables[variable].value));
-    let observed = match asked.is_empty() {
+    let formula = |output: &Output| output.factor.filter(|_| output.noise == Noise::Formula);
+    let formulas = Vec::from_iter(problem.outputs.iter().filter_map(formula));
+    let observed = match asked.is_empty() && formulas.is_empty() {
         true => Vec::new(),
         // An interrupted fit still shows its best point.
         false => Evaluator { progress: &Progress::default(), ..residuals.evaluator.clone() }.observe(
             &optimum.point,
             optimum.level,
             &model.graph,
-            (&expressions, &[]),
+            (&expressions, &formulas),
         )?,
     };
     let experiment = |(e, fitted): (usize, &crate::problem::Linearisation)| {
@@ -99,7 +102,13 @@ pub(super) fn fitted(
             let (run, place) = asked.or(output.map(|o| (fitted, o)))?;
             let mut trace = Trace::new(&model.variables[variable].quantity, run.values[place].clone());
             let places: Vec<usize> = (0..run.columns.len()).collect();
-            covariance.iter().for_each(|covariance| trace.add_bands(&run.slopes[place], &places, covariance));
+            let deviations = output.and_then(|o| match formula(&problem.outputs[o]) {
+                Some(own) => Some(&observed[e].watched[formulas.iter().position(|&other| other == own)?][..]),
+                None => Some(&problem.experiments[e].remarks.get(o)?.deviations[..]),
+            });
+            if let Some(covariance) = &covariance {
+                trace.add_bands(&run.slopes[place], &places, covariance, deviations.unwrap_or_default());
+            }
             let own = observed.get(e).and_then(|observed| observed.variances.get(place)).into_iter().flatten();
             // Where the readings steer the run, all outputs have the same s.
             for band in [&mut trace.confidence, &mut trace.prediction] {

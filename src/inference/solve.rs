@@ -4,7 +4,7 @@
 use super::{Request, hold, input_spikes};
 use crate::base::{Error, Notice, Progress, Result};
 use crate::problem::{Binding, Compiled, Evaluator, Likelihood, Problem, Reading};
-use crate::screen::{MEDIAN_DEVIATION, median};
+use crate::screen::{MEDIAN_DEVIATION, Status, median};
 use crate::search::{Optimum, Search, refit, search};
 
 /// The fit is repeated at most this often as it changes what is known of the data.
@@ -40,6 +40,12 @@ fn settled(
     let mut partial = rehearsal.is_some();
     let optimum = rehearsal.map_or_else(|| search(compiled, &binding.problem, how, progress), Ok);
     let mut optimum = optimum.map_err(|error| binding.impossible_noise(progress).unwrap_or(error))?;
+    let blanks = binding.blanks(&optimum.outputs);
+    if !blanks.is_empty() && !progress.is_cancelled() {
+        // They have swamped the other readings in the search too.
+        binding.leave_out(&blanks, Status::Blank);
+        return settled(compiled, binding, request, progress);
+    }
     let (mut may_unsettle, rows) = (true, binding.logs.iter().map(|log| log.origin.rows).sum::<usize>());
     for _ in 0..MOST_REFITS {
         if progress.is_cancelled() {
@@ -57,7 +63,7 @@ fn settled(
         (optimum, partial) = (refit(compiled, &binding.problem, optimum, how, progress)?, false);
     }
     let hold = hold::choose(compiled, binding, &mut optimum, how, progress)?;
-    binding.leave_out(&optimum.outliers);
+    binding.leave_out(&optimum.outliers, Status::Spike);
     keep_unmeasured(compiled, binding, &optimum, progress)?;
     Ok((optimum, hold))
 }

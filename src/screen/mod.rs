@@ -39,6 +39,8 @@ pub enum Status {
     Stop,
     /// The plant has not yet forgotten a stop or a gap.
     Settling,
+    /// It is next to nothing where the model is exactly 0, and so beyond any noise that is a share of the model's value.
+    Blank,
     /// The study leaves it out.
     Excluded,
 }

@@ -150,8 +150,14 @@ impl Setup {
                 .hint("leave out `method`"));
         }
         let (process_noise, unmeasured) = (names(&keys.process_noise), names(&keys.unmeasured));
-        let errors =
-            Errors { censors: true, huber: keys.huber, priors: pairs(&keys.priors), process_noise, unmeasured };
+        let errors = Errors {
+            censors: true,
+            huber: keys.huber,
+            priors: pairs(&keys.priors),
+            process_noise,
+            unmeasured,
+            unfiltered: false,
+        };
         Ok(Settings { errors, ..self.settings() })
     }
 

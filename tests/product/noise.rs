@@ -151,6 +151,97 @@ fn hubers_loss_withstands_a_fifth_of_bad_readings() {
     assert_holds(&robust["parameters"]["gain"], 2.0);
 }
 
+/// A decay from 10 at the rate 0.3, whose noise is 0.01 and 5% of its value.
+fn uneven_decay(seed: u64) -> String {
+    let random = &mut fastrand::Rng::with_seed(seed);
+    let row = |time: f64| (time, 10.0 * (-0.3 * time).exp());
+    let rows = (0..200).map(|k| row(0.15 * f64::from(k)));
+    table("time,x", rows.map(|(time, x)| [time, x + (0.01 + 0.05 * x) * normal(random)]))
+}
+
+const DECAY: &str =
+    "model Decay parameter Real k = 0.2, b(min = 0) = 0.1; output Real x(start = 8); Real sigma = 0.01 + b*x;
+    equation der(x) = -k*x; end Decay;";
+
+#[test]
+fn noise_that_is_largest_where_it_matters_most_is_covered_under_every_loss() {
+    for lines in ["", "loss = 'huber'", "process_noise = ['x']"] {
+        let misses = (0..30).map(|seed| {
+            let rate = &fit(DECAY, &uneven_decay(seed), &format!("estimate = ['k']\n{lines}"))["parameters"]["k"];
+            ((rate["value"].as_f64().unwrap() - 0.3) / rate["std_error"].as_f64().unwrap()).abs()
+        });
+        let covered = misses.filter(|&miss| miss < 1.96).count();
+        assert!(covered >= 26, "{lines}: {covered} of 30");
+    }
+}
+
+#[test]
+fn the_band_of_a_formula_or_a_column_has_each_rows_own_noise() {
+    let folder = study(DECAY, &uneven_decay(0), "estimate = ['k', 'b']\nnoise.x = { variable = 'sigma' }");
+    folder.write("fit.json", folder.text("fit study.toml --json --csv fit.csv"));
+    folder.text("simulate model.mo data.csv --using fit.json --csv run.csv");
+    for (file, value) in [("fit.csv", "x_fitted"), ("run.csv", "x")] {
+        for (x, high) in column(&folder.read(file), value).into_iter().zip(column(&folder.read(file), "x_high")) {
+            assert_near(&((high - x) / (0.01 + 0.05 * x)), 1.96, 0.4);
+        }
+    }
+    let folder = study(LEVEL, "y,y_sd\n1,0.001\n1,0.5\n", "estimate = ['a']\nnoise.y = { column = 'y_sd' }");
+    folder.text("fit study.toml --csv fit.csv");
+    let high = column(&folder.read("fit.csv"), "y_high");
+    assert_near(&high[0], 1.0 + 1.96 * 0.001 * SQRT_2, 1e-5);
+    assert_near(&high[1], 1.0 + 1.96 * 0.5, 1e-4);
+}
+
+#[test]
+fn blanks_do_not_swamp_noise_that_is_a_share() {
+    let model = "model Rate parameter Real a = 1; input Real s; output Real y = a*s; end Rate;";
+    let others = "1,2.1\n2,3.9\n4,8.3\n8,15.5\n";
+    for noise in ["relative", "log"] {
+        let lines = format!("estimate = ['a']\nnoise = '{noise}'");
+        let [with, without] =
+            ["0,0.004\n0,0.009\n", ""].map(|blanks| fit(model, &format!("s,y\n{blanks}{others}"), &lines));
+        for member in ["value", "std_error"] {
+            assert_near(&with["parameters"]["a"][member], without["parameters"]["a"][member].as_f64().unwrap(), 1e-6);
+        }
+        assert_says(&with["left_out"], "2 blanks of `y`");
+    }
+}
+
+#[test]
+fn noise_on_what_is_not_measured_is_named() {
+    assert_says(
+        &fit(DECAY, &uneven_decay(0), "estimate = ['k']\nnoise.sigma = 0.1")["warnings"],
+        "no column measures `sigma`",
+    );
+}
+
+#[test]
+fn a_validation_and_a_simulation_cannot_lean_on_an_unmeasured_input() {
+    let model = "model Room parameter Real R(min = 0) = 2, C(min = 0) = 5; input Real q, Ta; output Real T(start = 20);
+        equation C*der(T) = q - (T - Ta)/R; end Room;";
+    let record = |seed: u64, resistance: f64| {
+        let (random, mut room, mut air) = (&mut fastrand::Rng::with_seed(seed), 15.0, 10.0);
+        let rows = (0..400).map(|row| {
+            let heat = f64::from(row / 25 % 2) * 6.0;
+            let row = [f64::from(row), heat, room + 0.2 * normal(random)];
+            room += (room - air - resistance * heat) * (-0.25 / resistance).exp_m1();
+            air += 0.1 * normal(random);
+            row
+        });
+        table("time,q,T", rows)
+    };
+    let folder =
+        study(model, &record(1, 3.0), "estimate = ['R', 'C']\nhold = 'previous'\nunmeasured = ['Ta']\nset.Ta = 10");
+    folder.write("other.csv", record(2, 1.5));
+    let fit = folder.json("fit study.toml --validate other.csv");
+    assert!(fit["validation"]["rmse"]["T"].as_f64().unwrap() > 1.5, "{}", fit["validation"]);
+    folder.write("fit.json", fit.to_string());
+    folder.text("simulate model.mo data.csv --using fit.json --csv run.csv");
+    let [low, high] = ["T_low", "T_high"].map(|name| column(&folder.read("run.csv"), name));
+    let readings = column(&folder.read("data.csv"), "T");
+    assert!((0..400).filter(|&row| (low[row]..high[row]).contains(&readings[row])).count() > 360);
+}
+
 #[test]
 fn a_single_reading_of_another_output_changes_little() {
     let model = LAG.replace("equation", "output Real z = gain - y;\nequation");

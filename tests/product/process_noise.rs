@@ -236,7 +236,8 @@ fn an_unmeasured_input_of_a_dynamic_model_is_followed() {
     let folder = study(&model, &table("time,u,y", lag_rows(15.0, 400).into_iter().map(add)), lines);
     let fit = folder.json("fit study.toml");
     assert_holds(&fit["parameters"]["tau"], 15.0);
-    assert_near(&fit["validation"]["rmse"]["y"], 0.012, 0.004);
+    // A validation keeps the load at one level, and so misses all of its swing.
+    assert_near(&fit["validation"]["rmse"]["y"], 0.5 / 0.25_f64.hypot(1.0) / 2.0_f64.sqrt(), 0.02);
     folder.write("study.toml", folder.read("study.toml").replace("validate", "# validate"));
     folder.text("fit study.toml --csv out.csv");
     let (share, miss) = held(&folder.read("out.csv"), "load", (0..400).map(|time| load(f64::from(time))));

@@ -17,6 +17,9 @@ pub enum StudyNotice {
     OwnValuesMissing {
         parameters: Vec<String>,
     },
+    NoiseUnused {
+        names: Vec<String>,
+    },
     EarlierNotConverged {
         fit: String,
     },

@@ -41,6 +41,8 @@ pub struct Readings<'a> {
     pub residuals: Vec<f64>,
     /// `slopes[row * columns + column]`, unweighted.
     pub slopes: &'a [f64],
+    /// The curvature of the loss in each row, over its mean. Squares have none, since theirs is the same in all.
+    pub curvatures: Vec<f64>,
 }
 
 impl Readings<'_> {

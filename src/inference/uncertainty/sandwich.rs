@@ -84,11 +84,43 @@ pub(super) fn covariance(blocks: &[Block], priors: &[Prior], factor: &Factor) ->
         let gram = slopes.tr_mul(&slopes);
         [&mut correlated, &mut uneven, &mut even].into_iter().for_each(|sum| sum.add(b, &gram));
     }
-    correlated.transform(|block| {
-        stretch(uneven.square(block), even.square(block), block.map_or_else(|| counts.iter().sum(), |b| counts[b]))
-    });
+    let count = |block: Option<usize>| block.map_or_else(|| counts.iter().sum(), |b| counts[b]);
+    // The fit takes more of uneven noise than of even, which would pass for a dip in the spectrum.
+    correlated.raise_to_identity();
+    correlated.transform(|block| stretch(uneven.square(block), even.square(block), count(block)));
+    if let Some(flat) = flatness(blocks, factor) {
+        correlated.transform(|block| {
+            let flat = flat.square(block);
+            let identity = DMatrix::identity(flat.nrows(), flat.nrows());
+            stretch(identity.clone(), identity - flat, count(block)).pow(2)
+        });
+    }
     correlated.raise_to_identity();
     correlated
+}
+
+/// What the curvature of a loss other than squares lacks of the identity. Huber's is flat in the rows with the largest
+/// noise, so where those matter most, the estimate is held far more loosely than by the mean row (White, 1982).
+fn flatness(blocks: &[Block], factor: &Factor) -> Option<Bordered> {
+    let mut sum = None;
+    for (b, block) in blocks.iter().enumerate() {
+        for readings in block.outputs.iter().filter(|readings| !readings.curvatures.is_empty()) {
+            let (rows, width) = (readings.weights.len(), block.columns.len());
+            let slopes = DMatrix::from_row_iterator(rows, width, (0..rows).flat_map(|row| readings.slopes(row, width)));
+            let whitened = slopes * factor.local(b, block.columns);
+            let lack_of = |curvatures: &[f64]| gram(&whitened, whitened.ncols(), 0..rows, |row| 1.0 - curvatures[row]);
+            // A row that is within the bend only because the fit goes through it holds nothing.
+            let leverages = with_eigenvalues(lack_of(&readings.curvatures), |lack| (1.0 - lack).max(RIDGE).recip());
+            let held = |(row, &curvature): (usize, &f64)| {
+                let own = whitened.row(row);
+                let left = (1.0 - curvature * (own * &leverages).dot(&own)) / (1.0 - own.norm_squared()).max(RIDGE);
+                curvature * left.clamp(0.0, 1.0)
+            };
+            let lack = lack_of(&Vec::from_iter(readings.curvatures.iter().enumerate().map(held)));
+            sum.get_or_insert_with(|| Bordered::zeros(&factor.own, factor.shared.len())).add(b, &lack);
+        }
+    }
+    sum
 }
 
 /// The T for which T·even·Tᵀ is `uneven`, in the directions where that is larger than `count` readings make it by chance.
@@ -111,7 +143,7 @@ impl Sandwich {
         for part in &parts {
             let rows = 0..part.freedom.len();
             self.counts[part.block] += part.count;
-            if scarce || as_stated {
+            if scarce {
                 let white = part.gram(rows, |_| prior.variance);
                 self.uneven.add(part.block, &white);
                 self.even.add(part.block, &white);

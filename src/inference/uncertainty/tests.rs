@@ -11,7 +11,7 @@ fn block<'a>(columns: &'a [usize], slopes: &'a [f64], residuals: Vec<f64>) -> Bl
     Block {
         columns,
         ordered: true,
-        outputs: vec![Readings { weights: vec![1.0; residuals.len()], residuals, slopes }],
+        outputs: vec![Readings { weights: vec![1.0; residuals.len()], residuals, slopes, curvatures: Vec::new() }],
         exact: Vec::new(),
     }
 }
@@ -147,6 +147,7 @@ fn coverage(rows: usize, noise: impl Fn(&mut fastrand::Rng, &mut [f64], &mut [f6
         let residuals = errors - slopes.transpose() * &estimate;
         let sd = residuals.norm() / ((2 * rows - 3) as f64).sqrt();
         let readings = |o: usize| Readings {
+            curvatures: Vec::new(),
             weights: vec![sd.recip(); rows],
             residuals: residuals.rows(o * rows, rows).iter().map(|r| r / sd).collect(),
             slopes: &slopes.as_slice()[3 * o * rows..][..3 * rows],

@@ -26,6 +26,8 @@ pub struct Errors {
     pub priors: Vec<(String, Prior)>,
     pub process_noise: Vec<String>,
     pub unmeasured: Vec<String>,
+    /// No filter leads the states back to the readings, so an unmeasured input of a dynamic model keeps one level.
+    pub unfiltered: bool,
 }
 
 /// What is free to move along a record.

@@ -40,12 +40,12 @@ impl Binding {
         if let [log] = &self.logs[..] { log.origin.timeline().date(error) } else { error }
     }
 
-    /// Takes the outliers that a search found out of the problem, and lists them.
-    pub fn leave_out(&mut self, outliers: &[Reading]) {
-        for &Reading { experiment, output, row } in outliers {
+    /// Takes some readings out of the problem, and lists them.
+    pub fn leave_out(&mut self, readings: &[Reading], why: Status) {
+        for &Reading { experiment, output, row } in readings {
             let measured = &mut self.problem.experiments[experiment].measured;
             let name = &self.problem.model.variables[self.problem.outputs[output].variable].quantity.name;
-            self.logs[experiment].leave_out(measured, output, row..row + 1, Status::Spike, Some(name));
+            self.logs[experiment].leave_out(measured, output, row..row + 1, why, Some(name));
         }
     }
 }

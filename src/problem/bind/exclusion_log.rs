@@ -265,6 +265,7 @@ impl ExclusionLog {
                 Status::Stop => format!("{measurements} where `running` is false"),
                 Status::Gap => format!("{measurements} where the input `{column}` is missing"),
                 Status::Settling => format!("{measurements} while the model settles after a stop or a gap"),
+                Status::Blank => format!("{} of `{column}`, where the model is 0", number::count(*count, "blank")),
                 Status::Spike => format!("{} of `{column}`", number::count(*count, "gross outlier")),
             };
             origin.left_out.push(format!("{what} ({})", self.stretches(times, &merged(stretches.clone()))));

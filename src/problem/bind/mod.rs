@@ -78,7 +78,7 @@ pub fn bind(mut model: Arc<Model>, mut runs: Vec<Run>, settings: &Settings, prog
     }
     problem.unknowns = unknowns::list(&problem, &shared, &own)?;
     problem.assumptions.priors = assumptions::priors(&problem, &settings.errors.priors)?;
-    if !freed.states.is_empty() && !problem.experiments.is_empty() {
+    if !freed.states.is_empty() && !settings.errors.unfiltered && !problem.experiments.is_empty() {
         assumptions::add_process_noise(&mut problem, &freed.states, progress);
     }
     let mut variables = Vec::from_iter(freed.states.iter().map(|&state| problem.model.states[state].variable));

@@ -14,7 +14,8 @@ use crate::graph::{Expr, Symbol};
 use crate::language::{Among, Model, Quantity, Role};
 use crate::linalg::Qr;
 use crate::problem::units::Units;
-use crate::problem::{Linearisation, Noise, Output, Problem, Remarks, simulate};
+use crate::problem::{Linearisation, Noise, Output, Problem, Reading, Remarks, simulate};
+use crate::screen::median;
 
 /// Readings pile up at a sensor's end if a run of so many lies there, and so many times as many as at the next value.
 const RUN: usize = 3;
@@ -25,6 +26,8 @@ const BEYOND: f64 = 0.1;
 const BENT: f64 = 0.25;
 /// Readings seldom repeat if the value next to the end has under one in so many of them.
 const SELDOM: usize = 10;
+/// A blank reads less than this share of the median reading. A larger one shows that the model is wrong there.
+const BLANK: f64 = 0.1;
 
 type InputNoise = Vec<(usize, f64)>;
 
@@ -131,7 +134,7 @@ pub(super) fn take(
     }
     // Noise that goes with the reading never gives exactly 0, so that stands for one too small to show.
     let zeros = Vec::from_iter((0..measured.len()).filter(|&row| measured[row] == 0.0));
-    if matches!(output.noise, Noise::Log | Noise::Relative | Noise::Mixed { floor: 0.0, .. }) && !zeros.is_empty() {
+    if has_no_floor(output.noise) && !zeros.is_empty() {
         let Some(limit) = measured.iter().map(|y| y.abs()).filter(|&size| size > 0.0).reduce(f64::min) else {
             let error = Error::input(format!("every reading of `{name}` is 0, so its noise cannot be a share of it"));
             return Err(error.at(log.file()).hint("give the noise as { sd = ..., relative = ... }"));
@@ -146,6 +149,10 @@ pub(super) fn take(
         remarks.deviations = deviations(record, (name, source), &measured, log)?;
     }
     Ok((measured, remarks))
+}
+
+fn has_no_floor(noise: Noise) -> bool {
+    matches!(noise, Noise::Log | Noise::Relative | Noise::Mixed { floor: 0.0, .. })
 }
 
 fn censor(measured: &mut [f64], remarks: &mut Remarks, cells: impl IntoIterator<Item = Censored>) {
@@ -192,6 +199,38 @@ impl Binding {
             let message = format!("the formula for the noise of `{name}` gives {size} here, but must be above 0");
             Some(Error::input(message).at(self.logs[e].place(row)).hint("add a floor, as in `0.01 + 0.05*abs(y)`"))
         })
+    }
+
+    /// The small readings where the `fitted` model is 0 whatever the unknowns, as without substrate or before a dose, if the
+    /// noise is a share with no floor. They say nothing of the unknowns, and would make that share huge.
+    pub fn blanks(&self, fitted: &[Linearisation]) -> Vec<Reading> {
+        let (problem, mut blanks) = (&self.problem, Vec::new());
+        for (output, _) in problem.outputs.iter().enumerate().filter(|(_, own)| has_no_floor(own.noise)) {
+            let sizes = problem.experiments.iter().flat_map(|own| &own.measured[output]).map(|y| y.abs());
+            let most = BLANK * median(sizes.filter(|size| !size.is_nan()).collect());
+            for (experiment, (own, fitted)) in problem.experiments.iter().zip(fitted).enumerate() {
+                let (width, sides) = (fitted.columns.len(), &own.remarks[output].sides);
+                let is_blank = |&row: &usize| {
+                    own.measured[output][row].abs() < most
+                        && sides.get(row).is_none_or(Option::is_none)
+                        && fitted.values[output][row] == 0.0
+                        && fitted.slopes[output][row * width..][..width].iter().all(|&slope| slope == 0.0)
+                };
+                let rows = (0..own.measured[output].len()).filter(is_blank);
+                blanks.extend(rows.map(|row| Reading { experiment, output, row }));
+            }
+        }
+        blanks
+    }
+
+    /// The names in `noise` that stand for no input and for nothing that is measured.
+    pub fn idle_noise(&self) -> Vec<String> {
+        let Problem { model, outputs, .. } = &self.problem;
+        let is_measured = |place: &usize| outputs.iter().any(|output| output.variable == *place);
+        let is_idle = |name: &&String| {
+            model.find(Among::Inputs, name).is_empty() && !model.find(Among::Variables, name).iter().any(is_measured)
+        };
+        self.settings.noise_of.iter().map(|(name, _)| name).filter(is_idle).cloned().collect()
     }
 
     /// Makes limits of the readings that pile up at an output's highest or lowest value while the `fitted` model goes

@@ -60,6 +60,11 @@ impl Loss {
         }
     }
 
+    /// The curvature with Huber's bend rounded off, so that a sum of it does not leap as a residual passes the bend.
+    pub fn rounded_curvature(self, z: f64) -> f64 {
+        if self == Self::Huber { (1.0 + (z / BEND).powi(4)).powf(-1.25) } else { self.at(z).curvature }
+    }
+
     /// The residual and the weight of a least-squares row that has the cost's gradient at z.
     pub fn row(self, z: f64) -> (f64, f64) {
         let Cost { gradient, curvature, .. } = self.at(z);

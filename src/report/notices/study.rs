@@ -14,6 +14,10 @@ pub(super) fn words(notice: &StudyNotice) -> String {
         OwnValuesMissing { parameters } => {
             format!("what was estimated for single files has the model's own value here: {}", names(parameters))
         }
+        NoiseUnused { names: unused } => format!(
+            "no column measures {}, so its `noise` is not used; a disturbance of a state is `process_noise`",
+            names(unused)
+        ),
         EarlierNotConverged { fit } => format!("the fit in {fit} did not converge"),
     }
 }

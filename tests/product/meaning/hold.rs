@@ -62,7 +62,7 @@ fn intervals_allow_for_an_input_that_curves_between_its_readings() {
         let [low, high] = [0, 1].map(|end| fit["parameters"][name]["interval"][end].as_f64().unwrap());
         (low..=high).contains(&truth)
     };
-    for periods in [&[24.0][..], &[8.0], &[7.3, 11.9, 31.0]] {
+    for periods in [&[24.0][..], &[8.0], &[7.3, 11.9, 31.0], &[4.1, 9.7, 27.0]] {
         let folder = curved(periods);
         let fit = folder.json("fit m.mo d.csv --estimate gain,tau");
         assert!(holds(&fit, "gain", 2.0) && holds(&fit, "tau", 3.0), "{periods:?}");
