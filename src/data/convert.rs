@@ -298,7 +298,7 @@ pub fn account<'a>(columns: impl Iterator<Item = (&'a Binding<'a>, &'a Numbers)>
 /// Takes out the columns that have no reading. An input cannot do without.
 pub fn drop_empty(record: &mut Record, bindings: &[&Binding]) -> Result<()> {
     let columns = std::mem::take(&mut record.columns);
-    for (column, Binding { wanted, header, .. }) in columns.into_iter().zip(bindings) {
+    for (place, (column, Binding { wanted, header, .. })) in columns.into_iter().zip(bindings).enumerate() {
         if column.values.iter().any(|value| !value.is_nan()) || !(wanted.required || column.censored.is_empty()) {
             record.columns.push(column);
         } else if wanted.required {
@@ -310,6 +310,7 @@ pub fn drop_empty(record: &mut Record, bindings: &[&Binding]) -> Result<()> {
             });
         } else {
             record.left_out.push(format!("`{}`, since {} has no reading", wanted.name, quote(header)));
+            record.form.empty.push((place, column));
         }
     }
     Ok(())

@@ -14,6 +14,8 @@ pub struct Form {
     pub time_header: Option<String>,
     /// The columns or tags that no variable asked for.
     pub unused: Vec<String>,
+    /// The columns that were taken out for want of any reading, each with its place among all.
+    pub empty: Vec<(usize, super::Column)>,
     /// Seconds in one unit of the model's time, if the study gave one.
     pub time_unit: Option<f64>,
     /// That of the time column, if it was converted.

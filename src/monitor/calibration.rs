@@ -16,8 +16,9 @@ const FEWEST_READINGS: f64 = 0.125;
 const LARGE_CHANGE: f64 = 20.0;
 /// A sensor's offset is within its span: its usual reading, or this many times its spread.
 const SPAN: f64 = 10.0;
-/// With an error of gain it reads from half to twice the truth.
-const GAINS: [f64; 2] = [-1.0, 0.5];
+/// With an error of gain an input reads from half to twice the truth, and an output up to twice. That of the first is a
+/// share of the reading, and that of the second a share of the truth.
+const GAINS: [[f64; 2]; 2] = [[-1.0, 0.5], [-1.0, 1.0]];
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Calibration {
@@ -72,7 +73,7 @@ impl Calibration {
     /// The least and the greatest change of a signal that can happen.
     pub fn possible(&self, plant: &Plant, signal: usize) -> [f64; 2] {
         match plant.sensor_of(signal).map(|(sensor, gain)| (&self.sensors[sensor], gain)) {
-            Some((_, true)) => GAINS,
+            Some((_, true)) => GAINS[usize::from(signal >= plant.offset(plant.inputs.len()))],
             Some((sensor, false)) => {
                 let span = (sensor.mean - sensor.zero).abs().max(SPAN * sensor.spread.max(sensor.noise));
                 if span > 0.0 { [-span, span] } else { [f64::NEG_INFINITY, f64::INFINITY] }

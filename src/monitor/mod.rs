@@ -20,3 +20,4 @@ pub mod track;
 mod unmeasured;
 
 pub use baseline::Baseline;
+pub use sensors::silent;

@@ -95,7 +95,10 @@ pub(super) fn fault(diagnosed: &Diagnosed, fault: &Fault) -> String {
         _ if fault.shape == Shape::Stuck => " Its readings since then are left out.".into(),
         (None, Kind::Parameter, Some(share)) => format!(" It is now {way} by {by} ({share})."),
         (None, Kind::Parameter, None) => format!(" It is now {way} by {by}."),
-        (None, Kind::Sensor, Some(share)) if fault.gain => format!(" It now reads {share} too {side} ({by})."),
+        (None, Kind::Sensor, Some(share)) if fault.gain => {
+            let side = if fault.relative_size > Some(0.0) { "high" } else { "low" };
+            format!(" It now reads {share} too {side} ({by}).")
+        }
         (None, Kind::Sensor, _) => format!(" It now reads too {side} by {by}."),
     };
     if !fault.alternatives.is_empty() {
@@ -152,7 +155,8 @@ pub(super) fn forecast(diagnosed: &Diagnosed, forecast: &Forecast) -> String {
         None => String::new(),
     };
     let ahead = length(diagnosed, (crosses - diagnosed.diagnosis.origin.span.1).max(0.0));
-    let course = level.unwrap_or("is moving at a steady pace".into());
+    let pace = if trend == Trend::SpeedingUp { "is moving ever faster" } else { "is moving at a steady pace" };
+    let course = level.unwrap_or(pace.into());
     format!("{name} {course}. If that goes on, it reaches {limit} in {ahead}, at {}{interval}.", at(crosses))
 }
 

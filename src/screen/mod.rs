@@ -2,8 +2,8 @@
 //!
 //! `code` knows the numbers that stand for "no reading", `spike` the readings that no model explains, `gap` the
 //! stretches where an input is only a guess, `frozen` a sensor that sticks, and `stop` a shutdown and the time that it
-//! takes to forget one. The rules work on plain numbers, and all but `frozen` can take their readings a row at a time,
-//! so a record and a stream are judged alike.
+//! takes to forget one. The rules work on plain numbers, and can take their readings a row at a time, so a
+//! record and a stream are judged alike.
 
 mod code;
 mod frozen;
@@ -17,7 +17,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use code::Codes;
-pub use frozen::{Frozen, frozen};
+pub use frozen::{Frozen, Repeats, frozen};
 pub use gap::{Gaps, long_gaps};
 pub use spike::{GROSS, Residual, Spikes, input_suspects, ordinary_range, spikes, stands_out, suspects};
 pub use statistics::{MEDIAN_DEVIATION, median, moments, noise, spacing};

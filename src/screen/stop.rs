@@ -19,7 +19,7 @@ pub struct Stops {
     /// How long after the first row of a restart the readings begin to count.
     pub settling_time: f64,
     /// Whether the last row was in a stop or a gap.
-    down: bool,
+    pub down: bool,
     /// The time of the first row after the last of those.
     restart: Option<f64>,
 }

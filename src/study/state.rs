@@ -120,6 +120,21 @@ fn description(setup: &Setup) -> BTreeMap<String, String> {
     parts.into_iter().map(|(key, text)| (key.into(), text)).collect()
 }
 
+impl Contents {
+    /// Gives a record back the empty columns that the state has, since a sensor may be out for all of one file.
+    pub(super) fn restore_columns(&self, record: &mut Record) {
+        let mut skipped = 0;
+        for (place, column) in std::mem::take(&mut record.form.empty) {
+            if self.columns.contains(&column.name) {
+                let values = vec![f64::NAN; record.times.len()];
+                record.columns.insert((place - skipped).min(record.columns.len()), Column { values, ..column });
+            } else {
+                skipped += 1;
+            }
+        }
+    }
+}
+
 fn columns(record: &Record) -> Vec<String> {
     let by_volume = |column: &Column| if column.in_other_unit { " by volume" } else { "" };
     record.columns.iter().map(|column| format!("{}{}", column.name, by_volume(column))).collect()

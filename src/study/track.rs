@@ -54,6 +54,7 @@ impl Study {
             needs_times(&run.record)?;
         }
         if let Some((saved, contents)) = saved.zip(contents.as_ref()) {
+            contents.restore_columns(&mut run.record);
             saved.admits(contents, &run.record)?;
             if let Some(clock) = &contents.clock {
                 let moved = run.record.move_to(clock);
@@ -73,7 +74,7 @@ impl Study {
         let state = tracker.state();
         origin.left_out.extend(state.left_out().iter().cloned().chain(left_out(&record, &statuses)));
         let mut warnings = doubts(&track, &statuses);
-        warnings.extend(stale(&record, &statuses));
+        warnings.extend(stale(&record, &statuses).into_iter().chain(crate::monitor::silent(&record)));
         if !resumable && baseline.is_some_and(|(_, to)| to >= origin.span.1) {
             warnings.push(TrackNotice::NothingToTrack.into());
         }

@@ -4,6 +4,7 @@ mod diagnose;
 mod events;
 mod example;
 mod exchanger;
+mod gross;
 mod heater;
 mod live;
 mod plants;

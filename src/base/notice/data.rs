@@ -15,6 +15,10 @@ pub enum DataNotice {
         dropped: usize,
         all: usize,
     },
+    SensorSilent {
+        sensor: String,
+        when: String,
+    },
     NoMeasurements {
         experiments: Vec<String>,
     },

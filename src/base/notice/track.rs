@@ -27,5 +27,9 @@ pub enum TrackNotice {
         output: String,
         when: String,
     },
+    SensorStuck {
+        sensor: String,
+        when: String,
+    },
     Misfit,
 }

@@ -108,6 +108,10 @@ impl Causes {
         std::iter::once(cause).chain(twins).collect()
     }
 
+    pub fn is_parameter(&self, cause: usize) -> bool {
+        self.all[cause].kind == Kind::Parameter
+    }
+
     pub fn name(&self, cause: usize) -> String {
         self.all[cause].quantity.name.clone()
     }

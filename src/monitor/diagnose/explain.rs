@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::candidates::Candidates;
 use super::causes::{CAUSE, LEAD, PIECE};
 use super::course::Course;
+use crate::linalg::axpy;
 
 /// Enough for a year with a cleaning every fortnight. Each piece may take a few moves to find its place.
 pub(super) const MOST_PIECES: usize = 60;
@@ -133,12 +134,44 @@ impl Candidates<'_> {
             Explanation { chosen: vec![], cost: 0.0, sizes: DVector::zeros(0), covariance: DMatrix::zeros(0, 0) };
         let mut now = self.evaluate(allowed).unwrap_or(nothing);
         for _ in 0..moves {
-            match self.best_move(&now, earliest, most).and_then(|chosen| self.evaluate(chosen)) {
-                Some(next) if next.cost < now.cost => now = next,
-                _ => break,
+            let next = self.best_move(&now, earliest, most).and_then(|chosen| self.evaluate(chosen));
+            match next.filter(|next| next.cost < now.cost).or_else(|| self.with_spell(&now, earliest, most)) {
+                Some(next) => now = next,
+                None => break,
             }
         }
         now
+    }
+
+    /// A better explanation with two steps more. A fault that came and went may pay for neither of them alone.
+    fn with_spell(&mut self, now: &Explanation, earliest: &[usize], most: usize) -> Option<Explanation> {
+        let (gradients, present) = (self.gradients_beside(now), self.causes_in(&now.chosen));
+        let strongest = |(searched, &(_, cause)): (usize, &(usize, usize))| {
+            let steps = self.of(searched, earliest[cause]).step_by(2).filter(|_| self.prices[cause].is_finite());
+            steps
+                .max_by(|&a, &b| gradients[a].abs().total_cmp(&gradients[b].abs()))
+                .filter(|_| !present.contains(&cause))
+        };
+        let mut edges = Vec::from_iter(self.causes.searched.iter().enumerate().filter_map(strongest));
+        edges.retain(|&edge| gradients[edge].powi(2) > PIECE && now.chosen.len() + 2 <= most);
+        edges.sort_by(|&a, &b| gradients[b].abs().total_cmp(&gradients[a].abs()));
+        let spell = |&edge: &usize| {
+            let (begun, overlaps) = (self.evaluate([&now.chosen[..], &[edge]].concat())?, self.overlaps(edge));
+            let gradients = self.gradients_beside(&begun);
+            let gain = |other: usize| gradients[other].powi(2) / (1.0 - overlaps[other].powi(2)).max(DEPENDENT);
+            let others = self.of(edge / 2 / self.onsets.len(), earliest[self.cause(edge)]).step_by(2);
+            let other = others.filter(|&other| other != edge).max_by(|&a, &b| gain(a).total_cmp(&gain(b)))?;
+            self.evaluate([&begun.chosen[..], &[other]].concat())
+        };
+        let best = edges.iter().take(MOST_CANDIDATES).filter_map(spell).min_by(|a, b| a.cost.total_cmp(&b.cost));
+        best.filter(|best| best.cost < now.cost)
+    }
+
+    /// Each candidate's product with what an explanation leaves.
+    fn gradients_beside(&mut self, now: &Explanation) -> Vec<f64> {
+        let mut gradients = self.gradients.clone();
+        now.chosen.iter().zip(&now.sizes).for_each(|(&own, size)| axpy(&mut gradients, -size, &self.overlaps(own)));
+        gradients
     }
 
     /// The best explanation near `best` that does without some causes.
@@ -161,13 +194,7 @@ impl Candidates<'_> {
 
     /// The causes in the order of how much one piece of each would take from what an explanation leaves.
     pub fn strongest(&mut self, now: &Explanation) -> Vec<usize> {
-        let (mut gradients, mut scores) = (self.gradients.clone(), vec![0.0; self.causes.all.len()]);
-        for (&candidate, size) in now.chosen.iter().zip(&now.sizes) {
-            gradients
-                .iter_mut()
-                .zip(self.overlaps(candidate).iter())
-                .for_each(|(gradient, overlap)| *gradient -= size * overlap);
-        }
+        let (gradients, mut scores) = (self.gradients_beside(now), vec![0.0; self.causes.all.len()]);
         gradients
             .iter()
             .enumerate()

@@ -16,7 +16,7 @@ use crate::monitor::state_space::SIGNATURE;
 /// A step that takes away this share of a fault is a cleaning.
 const CLEANING: f64 = 0.3;
 /// Changes within this many blocks of each other are one event, since an onset is known to about a block.
-const SAME_EVENT: usize = 2;
+pub(super) const SAME_EVENT: usize = 2;
 /// Nothing is left of a fault whose size is within this many standard errors of 0.
 const GONE: f64 = 3.0;
 /// A change that lasts only for one block is reported if it gains this much, far more than a rough hour does.
@@ -31,21 +31,33 @@ pub(super) struct Findings<'a> {
     candidates: Candidates<'a>,
     best: Explanation,
     held: Held,
+    /// The causes that only the slopes spoke for.
+    mirages: Vec<usize>,
     pub course: Course,
 }
 
 impl<'a> Findings<'a> {
     pub fn new(case: Case<'a>, pass: &'a Pass, history: &'a super::history::History<'a>) -> Self {
-        let mut candidates = history.candidates(pass);
+        let (mut candidates, tried, mut mirages) =
+            (history.candidates(pass), history.causes.within(&pass.about), vec![]);
         let (best, held) = loop {
             let prices = candidates.prices.clone();
             let (best, held) = candidates.replay(&pass.about);
-            let impossible = history.causes.impossible(&candidates.course(&best), &pass.blocks);
-            let Some(&cause) = impossible.first() else { break (best, held) };
+            let course = candidates.course(&best);
+            // Beside a large fault, a cause that the model has not been run with may only bend that fault's slopes.
+            let mirage = || {
+                let new =
+                    history.causes.within(&course).into_iter().find(|own| !tried.is_empty() && !tried.contains(own))?;
+                (!history.bears_out(&case.pass(course.clone()).ok()?, pass)).then_some(new)
+            };
+            let impossible = history.causes.impossible(&course, &pass.blocks).first().copied();
+            let Some(cause) = impossible.or_else(|| mirage().inspect(|&own| mirages.push(own))) else {
+                break (best, held);
+            };
             candidates.prices = prices;
             candidates.prices[cause] = f64::INFINITY;
         };
-        Self { case, pass, ties: &history.ties, course: candidates.course(&best), candidates, best, held }
+        Self { case, pass, ties: &history.ties, course: candidates.course(&best), candidates, best, held, mirages }
     }
 
     /// A cause's pieces with their sizes, earliest first.
@@ -58,10 +70,11 @@ impl<'a> Findings<'a> {
 
     /// What a unit of a signal adds to its cause's size in a block.
     fn weight(&self, signal: usize, block: usize) -> f64 {
-        match self.case.plant.sensor_of(signal) {
-            Some((c, true)) => self.pass.blocks[block].readings[c] - self.case.calibration.sensors[c].zero,
-            _ => 1.0,
-        }
+        let Some((sensor, true)) = self.case.plant.sensor_of(signal) else { return 1.0 };
+        let (block, sensors) = (&self.pass.blocks[block], &self.case.calibration.sensors);
+        // An input's gain acts on its reading, and an output's on the model's value, which is its slope.
+        let row = block.means.iter().position(|mean| self.case.plant.inputs.len() + mean.output == sensor);
+        row.map_or(block.readings[sensor] - sensors[sensor].zero, |row| block.slopes[(row, signal)])
     }
 
     fn size(&self, cause: usize, block: usize, time: f64) -> f64 {
@@ -84,8 +97,13 @@ impl<'a> Findings<'a> {
     }
 
     /// The causes that are beyond doubt, and the changes that have none. `before` is the run of the model as it was
-    /// calibrated.
-    pub fn judge(&mut self, scattered: Option<&Scattered>, before: &[Block]) -> (Vec<Fault>, Vec<Unexplained>) {
+    /// calibrated, and `gain` the deviance that the history takes from that.
+    pub fn judge(
+        &mut self,
+        scattered: Option<&Scattered>,
+        before: &[Block],
+        gain: f64,
+    ) -> (Vec<Fault>, Vec<Unexplained>) {
         let (causes, blocks) = (self.candidates.causes, &self.pass.blocks);
         let present = self.candidates.causes_in(&self.best.chosen);
         let starts: Vec<usize> = present.iter().map(|&cause| self.pieces(cause)[0].0.block).collect();
@@ -124,6 +142,13 @@ impl<'a> Findings<'a> {
             let from = [misfit, gross, self.impossible_change()].into_iter().flatten().min();
             changes.extend(from.map(|from| (from, Vec::new())));
         }
+        // The model has shown that the history is needed, even if the slopes at its far end do not.
+        if faults.is_empty() && changes.is_empty() && gain > GROSS_GAIN {
+            let tied = causes.within(&self.pass.about).into_iter().chain(self.ties.iter().flatten().copied());
+            changes.extend(
+                self.pass.about.0.iter().map(|(piece, _)| piece.block).min().map(|from| (from, tied.collect())),
+            );
+        }
         changes.sort_by_key(|change| change.0);
         let events = changes.chunk_by(|a, b| b.0 - a.0 <= SAME_EVENT).map(|event| {
             let mut candidates: Vec<String> = Vec::new();
@@ -139,8 +164,8 @@ impl<'a> Findings<'a> {
     fn impossible_change(&mut self) -> Option<usize> {
         let prices = self.candidates.prices.clone();
         prices.iter().any(|price| price.is_infinite()).then_some(())?;
-        for (price, cause) in self.candidates.prices.iter_mut().zip(&self.candidates.causes.all) {
-            *price = price.min(cause.price);
+        for cause in (0..prices.len()).filter(|cause| !self.mirages.contains(cause)) {
+            self.candidates.prices[cause] = prices[cause].min(self.candidates.causes.all[cause].price);
         }
         let free = self.candidates.sketch(&self.course, MOST_PIECES.min(self.best.chosen.len() + 2));
         self.candidates.prices = prices;

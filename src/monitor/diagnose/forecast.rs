@@ -1,7 +1,7 @@
 //! When a tracked parameter reaches its limit.
 //!
 //! From the onset or the last cleaning on, the parameter's change is taken as a + b·(1 − exp(−r·t))/r, which is a line
-//! at r = 0 and Kern and Seaton's asymptotic fouling otherwise. For each r on a grid, a and b are fitted to the block
+//! at r = 0, Kern and Seaton's asymptotic fouling above that, and below it the runaway of a filter that clogs. For each r on a grid, a and b are fitted to the block
 //! means beside the other faults, under the same covariance as the diagnosis.
 
 use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
@@ -15,7 +15,7 @@ use crate::monitor::block::{residuals, response};
 
 /// A slope counts from this many standard errors, so that chance gives a date once in some hundred records.
 const SIGNIFICANT: f64 = 3.0;
-/// The rates of levelling off, times the length of the stretch, go by this ratio from one that looks like a line to
+/// The rates, of either sign and times the length of the stretch, go by this ratio from one that looks like a line to
 /// one that looks like a step.
 const LEAST_RATE: f64 = 0.02;
 const RATE_RATIO: f64 = 1.02;
@@ -81,7 +81,7 @@ impl Evidence<'_> {
         self.pass.whiten(&response(&self.pass.blocks, signal, value))
     }
 
-    /// The line from `since` on, then the curves that level off, each beside the pieces that they do not replace.
+    /// The line from `since` on, then the curves that bend, each beside the pieces that they do not replace.
     /// Also the squares that the pieces leave, with the price of those that are replaced.
     fn curves(&self, signal: usize, since: f64, end: f64) -> (Vec<Curve>, f64) {
         let pieces = self.course.0.iter().map(|(piece, _)| piece);
@@ -97,7 +97,7 @@ impl Evidence<'_> {
             self.pass.whiten(&self.course.left(&self.pass.blocks)).norm_squared() + PIECE * replaced.len() as f64;
         let (white, level) = (apart(white), apart(self.white(signal, |time| f64::from(time >= since))));
         let rates = (0..RATES).map(|k| LEAST_RATE * RATE_RATIO.powi(k) / (end - since));
-        let rates: Vec<f64> = std::iter::once(0.0).chain(rates).collect();
+        let rates: Vec<f64> = std::iter::once(0.0).chain(rates.flat_map(|rate| [rate, -rate])).collect();
         let rise = |&rate: &f64| response(&self.pass.blocks, signal, |time| growth(rate, (time - since).max(0.0)));
         let rises = self.pass.filtered.smoother.whiten(DMatrix::from_iterator(
             white.len(),
@@ -151,8 +151,8 @@ impl Evidence<'_> {
         let least = |curves: &[Curve]| curves.iter().map(|curve| curve.squares).fold(f64::INFINITY, f64::min);
         let mut tried = starts.into_iter().map(|start| self.curves(signal, start, end));
         let Some((curves, _)) = tried.find(|(curves, by_pieces)| least(curves) <= *by_pieces) else { return forecast };
-        let levels_off = least(&curves) < curves[0].squares - PIECE;
-        let best = curves.iter().find(|curve| !levels_off || curve.squares == least(&curves)).unwrap_or(&curves[0]);
+        let bends = least(&curves) < curves[0].squares - PIECE;
+        let best = curves.iter().find(|curve| !bends || curve.squares == least(&curves)).unwrap_or(&curves[0]);
         if best.terms[1] * sign < SIGNIFICANT * best.covariance[(1, 1)].sqrt() {
             return forecast;
         }
@@ -167,12 +167,16 @@ impl Evidence<'_> {
             [time, healthy + best.at(time).0, healthy + low, healthy + high]
         };
         Forecast {
-            trend: if levels_off { Trend::LevellingOff } else { Trend::Linear },
+            trend: match best.rate {
+                0.0 => Trend::Linear,
+                ..0.0 => Trend::SpeedingUp,
+                _ => Trend::LevellingOff,
+            },
             crosses,
             interval: crosses
                 .map(|_| [near, 1 - near].map(|edge| first_time(end, length, |time| is_past(band.at(time)[edge])))),
             since: Some(best.since),
-            level: levels_off.then(|| healthy + best.terms[0] + best.terms[1] / best.rate),
+            level: (best.rate > 0.0).then(|| healthy + best.terms[0] + best.terms[1] / best.rate),
             curve: (0..=POINTS).map(point).collect(),
             ..forecast
         }

@@ -8,7 +8,6 @@ use super::causes::{CAUSE, Causes, LEAD};
 use super::course::Course;
 use super::explain::{Explanation, MOST_PIECES};
 use super::pass::{Case, Pass};
-use super::result::Kind;
 use crate::base::{ErrorKind, Result};
 
 /// Each round adds a cause or doubles the pieces, so these are enough for [`MOST_PIECES`] of several causes.
@@ -60,6 +59,11 @@ impl<'a> History<'a> {
         pass.filtered.deviance + self.causes.price(&pass.about)
     }
 
+    /// Whether the model does as well with a `new` history. A fault brings doubt of its own, whose price is about that of a cause.
+    pub fn bears_out(&self, new: &Pass, now: &Pass) -> bool {
+        self.cost(new) < self.cost(now) + CAUSE
+    }
+
     /// Replaces a pass by one about the history that it gives.
     pub fn settle(&mut self, case: Case, mut now: Pass) -> Result<Pass> {
         let mut left_behind = Vec::new();
@@ -102,7 +106,7 @@ impl<'a> History<'a> {
         let mut candidates = afresh.candidates(&healthy);
         let nothing = candidates.among(&healthy.about, &[], 0);
         let mut parameters = candidates.strongest(&nothing);
-        parameters.retain(|&cause| self.causes.all[cause].kind == Kind::Parameter);
+        parameters.retain(|&cause| self.causes.is_parameter(cause));
         let alone = |&cause: &usize| {
             let known = Course(now.about.of(self.causes.all[cause].signals[0]).collect());
             let sketch = candidates.among(&known, &[cause], now.about.0.len());
@@ -130,7 +134,10 @@ impl<'a> History<'a> {
         let without = candidates.among(about, &present, most);
         let mut rivals = candidates.strongest(&without);
         rivals.retain(|cause| !present.contains(cause) && !new.contains(cause));
-        let mut each: Vec<(usize, Explanation)> = (new.iter().chain(rivals.iter().take(MOST_RIVALS)))
+        // A sensor's error is linear and a parameter's change is not, so slopes are unfair to the parameters.
+        let is_parameter = |cause: &usize| self.causes.is_parameter(*cause);
+        rivals.truncate(MOST_RIVALS.max(rivals.iter().position(is_parameter).map_or(0, |place| place + 1)));
+        let mut each: Vec<(usize, Explanation)> = (new.iter().chain(&rivals))
             .map(|&cause| (cause, candidates.among(about, &[&present[..], &[cause]].concat(), most)))
             .collect();
         each.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
@@ -140,17 +147,18 @@ impl<'a> History<'a> {
             return vec![(Some(likeliest), candidates.course(&best))];
         }
         each.retain(|(_, own)| without.cost - own.cost >= RIVAL_SHARE * gain);
-        each.iter().take(MOST_RIVALS).map(|(cause, own)| (Some(*cause), candidates.course(own))).collect()
+        each.truncate(MOST_RIVALS.max(each.iter().position(|own| is_parameter(&own.0)).map_or(0, |place| place + 1)));
+        each.iter().map(|(cause, own)| (Some(*cause), candidates.course(own))).collect()
     }
 
     /// The pass about the proposal that does best on the model, unless none does better than `now`.
     fn try_out(&mut self, case: Case, now: &Pass, proposals: Proposals) -> Result<Option<Pass>> {
         let mut tried: Vec<(Option<usize>, Pass)> = Vec::new();
+        let parameter = proposals.iter().position(|own| own.0.is_some_and(|cause| self.causes.is_parameter(cause)));
         for (cause, course) in proposals {
             match self.refine(case, now, course)? {
-                Some((pass, true)) if tried.is_empty() => return Ok(Some(pass)),
-                // A fault brings doubt of its own, whose price is about that of a cause.
-                Some((pass, _)) if self.cost(&pass) < self.cost(now) + CAUSE => tried.push((cause, pass)),
+                Some((pass, true)) if tried.is_empty() && parameter.unwrap_or(0) == 0 => return Ok(Some(pass)),
+                Some((pass, _)) if self.bears_out(&pass, now) => tried.push((cause, pass)),
                 _ => self.refuted.extend(cause),
             }
         }
@@ -185,8 +193,13 @@ impl<'a> History<'a> {
             }
             let mut candidates = self.candidates(&pass);
             let better = candidates.among(&course, &causes, most);
-            course = candidates.course(&better);
+            let next = candidates.course(&better);
             last = Some(pass);
+            // Where a change has all but saturated, as with a valve that is shut, its slopes show nothing of its worth.
+            if next.0.is_empty() {
+                break;
+            }
+            course = next;
         }
         Ok(last.filter(|pass| self.causes.impossible(&course, &pass.blocks).is_empty()).map(|pass| (pass, false)))
     }

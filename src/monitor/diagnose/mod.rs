@@ -28,7 +28,7 @@ pub use result::{
 use self::candidates::Candidates;
 use self::causes::{CAUSE, Causes};
 use self::course::Course;
-use self::findings::Findings;
+use self::findings::{Findings, SAME_EVENT};
 use self::pass::{Case, Pass};
 use self::prepare::{Prepared, prepare};
 use super::Baseline;
@@ -59,7 +59,21 @@ pub struct Question {
 
 /// Calibrates the model on the baseline, and explains what the rest of the record does differently.
 pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Progress) -> Result<Diagnosis> {
-    conclude(prepare(model, run, question, progress)?, question, progress)
+    let prepared = prepare(model.clone(), run.clone(), (question, false), progress)?;
+    let run = prepared.rests.then_some(run);
+    let stuck = conclude(prepared, question, progress)?;
+    let Some(run) = run else { return Ok(stuck) };
+    // A meter that reads 0 may be dead, or be right. It is believed if something else changed with it, or if less has then
+    // gone wrong.
+    let resting = conclude(prepare(model, run, (question, true), progress)?, question, progress)?;
+    let onsets = |own: &Diagnosis| {
+        let times = own.faults.iter().map(|fault| fault.onset).chain(own.unexplained.iter().map(|change| change.onset));
+        Vec::from_iter(times.map(|onset| own.times.partition_point(|&time| time < onset)))
+    };
+    let (all, frozen) = (onsets(&stuck), stuck.faults.iter().map(|fault| fault.shape == Shape::Stuck));
+    let has_company = |own: usize| all.iter().filter(|other| other.abs_diff(own) <= SAME_EVENT).count() > 1;
+    let is_right = frozen.zip(&all).any(|(is_frozen, &own)| is_frozen && has_company(own));
+    Ok(if is_right || onsets(&resting).len() < all.len() { resting } else { stuck })
 }
 
 fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) -> Result<Diagnosis> {
@@ -74,7 +88,7 @@ fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) ->
     let sample = case.sample();
     let first_case = Case { sample: sample.as_deref(), ..case };
     let healthy = first_case.pass(Course::default()).map_err(|error| prepared.origin.timeline().date(error))?;
-    let before = healthy.blocks.clone();
+    let (before, deviance) = (healthy.blocks.clone(), healthy.filtered.deviance);
     let causes = Causes::new(plant, calibration, &question.tracked, &before);
     let mut history = history::History::new(&causes, later);
     let pass = history.settle(first_case, healthy)?;
@@ -86,6 +100,7 @@ fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) ->
         return conclude(prepared, question, progress);
     }
     let (mut origin, mut warnings) = (prepared.origin, prepared.warnings);
+    let gain = deviance - pass.filtered.deviance;
     if sample.is_some() {
         pass = history.settle(case, case.pass(pass.about)?)?;
     }
@@ -97,7 +112,7 @@ fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) ->
 
     let mut findings = Findings::new(case, &pass, &history);
     let scattered = misfit::of_rows(case, &pass);
-    let (mut faults, unexplained) = findings.judge(scattered.as_ref(), &before);
+    let (mut faults, unexplained) = findings.judge(scattered.as_ref(), &before, gain);
     warnings.extend(scattered.map(|own| {
         let output = plant.quantity(plant.offset(plant.inputs.len() + own.output)).name.clone();
         DiagnosisNotice::Scattered { output, when: origin.timeline().when(pass.blocks[own.from].start) }.into()

@@ -14,7 +14,7 @@ use crate::monitor::Baseline;
 use crate::monitor::block::{Grid, Span};
 use crate::monitor::calibrate::{Calibrated, calibrate, rows};
 use crate::monitor::plant::{Plant, Rows};
-use crate::monitor::sensors::{Sensor, remove_spikes};
+use crate::monitor::sensors::{Sensor, remove_spikes, silent};
 use crate::problem::{Origin, Problem, Run, Settings, bind};
 
 /// The filter has a state for each pair of a parameter and an input, and several for each sensor. Its work grows with
@@ -31,11 +31,19 @@ pub(super) struct Prepared {
     pub record: Rows,
     pub spans: Vec<Span>,
     pub stuck: Vec<Fault>,
+    /// Whether an output was taken as stuck where it may be at rest.
+    pub rests: bool,
     pub origin: Origin,
     pub warnings: Vec<Notice>,
 }
 
-pub(super) fn prepare(model: Arc<Model>, mut run: Run, question: &Question, progress: &Progress) -> Result<Prepared> {
+/// An output that keeps reading 0 or a bound is believed if it `may_rest`.
+pub(super) fn prepare(
+    model: Arc<Model>,
+    mut run: Run,
+    (question, may_rest): (&Question, bool),
+    progress: &Progress,
+) -> Result<Prepared> {
     let Question { baseline, settings, .. } = question;
     start_at_baseline(&mut run.record, baseline)?;
     let raw = bind(model.clone(), vec![run.clone()], settings, progress)?;
@@ -52,7 +60,10 @@ pub(super) fn prepare(model: Arc<Model>, mut run: Run, question: &Question, prog
         Sensor::describe(quantity, readings)
     };
     let sensors: Vec<Sensor> = plant.sensors().map(describe).collect();
-    let (stuck, mut warnings) = stuck::screen(&mut run.record, (&plant, &sensors), (&running, baseline));
+    let silent = Vec::from_iter(silent(&run.record));
+    let (stuck, mut warnings, rests) =
+        stuck::screen(&mut run.record, (&plant, &sensors), (&running, baseline), may_rest);
+    warnings.extend(silent);
 
     let (fitted, calibrated) = calibrate(&plant, (&run, baseline), (settings, question.search), progress)?;
     let mut outputs = plant.sensors().zip(&calibrated.calibration.sensors).skip(plant.inputs.len());
@@ -75,7 +86,7 @@ pub(super) fn prepare(model: Arc<Model>, mut run: Run, question: &Question, prog
     }
     let (record, origin) = (rows(&plant, &whole.problem), whole.origin(0));
     let spans = cut(&calibrated.calibration.grid, &record, baseline, !plant.model.is_static());
-    Ok(Prepared { plant, calibrated, fit: fitted.fit, record, spans, stuck, origin, warnings })
+    Ok(Prepared { plant, calibrated, fit: fitted.fit, record, spans, stuck, rests, origin, warnings })
 }
 
 /// The blocks of a record. None lies across an end of the baseline.

@@ -89,6 +89,8 @@ pub enum Trend {
     Linear,
     /// It approaches a level exponentially.
     LevellingOff,
+    /// Its pace grows exponentially.
+    SpeedingUp,
     /// It is past its limit already.
     Passed,
 }

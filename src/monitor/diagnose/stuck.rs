@@ -6,22 +6,25 @@ use crate::base::number::count;
 use crate::data::Record;
 use crate::monitor::Baseline;
 use crate::monitor::plant::Plant;
-use crate::monitor::sensors::Sensor;
+use crate::monitor::sensors::{Sensor, is_at_rest};
 use crate::screen::{Frozen, frozen};
 
-/// Blanks the frozen readings among the `running` rows, and gives the sensors that stuck.
+/// Blanks the frozen readings among the `running` rows, and gives the sensors that stuck. An output at rest is among
+/// them unless it `may_rest`. The flag says whether there was one.
 pub(super) fn screen(
     record: &mut Record,
     (plant, sensors): (&Plant, &[Sensor]),
     (running, baseline): (&[usize], &Baseline),
-) -> (Vec<Fault>, Vec<Notice>) {
-    let (mut all, mut faults, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    may_rest: bool,
+) -> (Vec<Fault>, Vec<Notice>, bool) {
+    let (mut all, mut faults, mut warnings, mut rests) = (Vec::new(), Vec::new(), Vec::new(), false);
     for (place, quantity) in plant.sensors().enumerate().filter(|own| sensors[own.0].noise > 0.0) {
         let Some(column) = record.columns.iter_mut().find(|column| column.name == quantity.name) else { continue };
         let mut runs = frozen(&column.values, running, |row| baseline.contains(record.times[row]));
-        // A pump that is off or a valve that is wide open reads the same for as long as it likes.
-        let (is_input, rests) = (place < plant.inputs.len(), [0.0, quantity.min, quantity.max]);
-        runs.retain(|run| !(is_input && rests.contains(&column.values[run.rows[0]])));
+        let is_input = place < plant.inputs.len();
+        let is_resting = |run: &Frozen| is_at_rest(quantity, column.values[run.rows[0]]);
+        runs.retain(|run| !((is_input || may_rest) && is_resting(run)));
+        rests |= runs.iter().any(is_resting);
         let blanked = runs.iter().flat_map(|run| &run.rows).map(|&row| column.values[row] = f64::NAN).count();
         record
             .left_out
@@ -50,5 +53,5 @@ pub(super) fn screen(
             ..Fault::default()
         });
     }
-    (faults, warnings)
+    (faults, warnings, rests)
 }

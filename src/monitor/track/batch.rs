@@ -111,7 +111,7 @@ impl Batch {
     }
 
     pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Status {
-        let (row, count) = (self.feed.take(plan, time, values), self.step.len());
+        let (row, count) = (self.feed.take(plan, time, values, self.stops.down), self.step.len());
         let columns = Columns { count, parameters: self.parameter_columns.clone(), states: self.state_columns.clone() };
         let drive = record(&[self.row.clone(), row.clone()], self.feed.hold).drive;
         let observed = runner.run(&drive, &self.parameters, Start::Continue(&self.model), (&columns, self.accuracy));

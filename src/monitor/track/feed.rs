@@ -2,10 +2,12 @@
 
 use super::Plan;
 use super::schema::{Feed, Row};
+use crate::base::notice::{Notice, TrackNotice};
 use crate::integrate::{Drive, Hold};
 use crate::language::Quantity;
 use crate::monitor::plant::Rows;
-use crate::screen::{Codes, Gaps};
+use crate::monitor::sensors::is_at_rest;
+use crate::screen::{Codes, Gaps, Repeats};
 
 impl Row {
     /// The last row of a record, as one that the model has reached.
@@ -35,15 +37,45 @@ impl Feed {
         let codes = columns.map(|(c, own)| Codes::learn(rows().map(|row| row[2 + c]), own.conversion));
         let read = |place: Option<usize>| rows().filter(move |row| place.is_some_and(|c| !row[2 + c].is_nan()));
         let gaps = plan.places[..plan.plant.inputs.len()].iter().map(|&own| Gaps::learn(read(own).map(|row| row[0])));
-        Self { inputs: last.inputs.clone(), hold, codes: codes.collect(), gaps: gaps.collect() }
+        let repeats = plan
+            .places
+            .iter()
+            .map(|&own| Repeats::learn(&Vec::from_iter(read(own).map(|row| row[2 + own.unwrap_or(0)]))));
+        Self {
+            inputs: last.inputs.clone(),
+            hold,
+            codes: codes.collect(),
+            gaps: gaps.collect(),
+            repeats: repeats.collect(),
+        }
     }
 
-    /// `values` has one for each column.
-    pub fn take(&mut self, plan: &Plan, time: f64, values: &[f64]) -> Row {
+    /// Warns of each sensor that is stuck.
+    pub fn doubts(&self, plan: &Plan) -> Vec<Notice> {
+        let stuck = self.repeats.iter().zip(plan.plant.sensors()).filter_map(|(repeats, quantity)| {
+            Some(TrackNotice::SensorStuck {
+                sensor: quantity.name.clone(),
+                when: plan.show(repeats.as_ref()?.stuck()?),
+            })
+        });
+        stuck.map(Notice::from).collect()
+    }
+
+    /// `values` has one for each column. The plant `is_down` if it was when the model was last run.
+    pub fn take(&mut self, plan: &Plan, time: f64, values: &[f64], is_down: bool) -> Row {
         let (plant, is_static) = (&plan.plant, plan.plant.model.is_static());
         let mut read =
             |place: Option<usize>| place.filter(|&c| !self.codes[c].take(values[c])).map_or(f64::NAN, |c| values[c]);
-        let mut readings = plan.places.iter().zip(plant.sensors()).map(|(&place, own)| possible(own, read(place)));
+        let mut readings =
+            Vec::from_iter(plan.places.iter().zip(plant.sensors()).map(|(&place, own)| possible(own, read(place))));
+        let mut each = readings.iter().zip(plant.sensors()).zip(&self.repeats);
+        let is_idle = is_down || each.any(|((&reading, own), noisy)| noisy.is_some() && is_at_rest(own, reading));
+        for (reading, repeats) in readings.iter_mut().zip(&mut self.repeats) {
+            let Some(repeats) = repeats else { continue };
+            repeats.take(time, *reading, is_idle);
+            *reading = if repeats.stuck().is_some() { f64::NAN } else { *reading };
+        }
+        let mut readings = readings.into_iter();
         let mut blind = false;
         for ((&i, gaps), reading) in plant.inputs.iter().zip(&mut self.gaps).zip(readings.by_ref()) {
             let in_gap = gaps.take(time, !reading.is_nan());

@@ -86,7 +86,7 @@ impl Filter {
 
     /// Takes a row, and says what became of the last few, this one last.
     pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Vec<Status> {
-        let row = self.feed.take(plan, time, values);
+        let row = self.feed.take(plan, time, values, self.stops.down);
         let (own, last) = (if row.blind { Status::Gap } else { Status::Waiting }, self.rows.len() - 1);
         let resumes = last > 0 && self.rows[last].blind && !row.blind && self.calibration.carried > 0;
         let mut statuses = if resumes { self.advance(plan, runner) } else { Vec::new() };
@@ -212,6 +212,7 @@ impl Filter {
         if is_taken && !block.means.is_empty() {
             let before: Vec<(f64, f64)> = plan.tracked.iter().map(|&j| self.change(j)).collect();
             self.belief.correct(&gain, &white);
+            self.keep_within_bounds(plan);
             self.roughness.listen(block, &white);
             for (t, (&j, before)) in plan.tracked.iter().zip(before).enumerate() {
                 self.memory.adapt(t, usual, before, self.change(j));
@@ -236,6 +237,19 @@ impl Filter {
             }
         }
         is_taken
+    }
+
+    /// Takes a change that has left its range back to the bound, and all that is correlated with it along (Simon and Chia,
+    /// 2002). Else another parameter would go on making up for what the model cannot do.
+    fn keep_within_bounds(&mut self, plan: &Plan) {
+        for &j in &plan.tracked {
+            let ((change, variance), [low, high]) = (self.change(j), self.calibration.possible(&plan.plant, j));
+            let Some(k) = self.place(Term::Change(j)).filter(|_| variance > 0.0 && !self.calibration.exact) else {
+                continue;
+            };
+            let Kalman { mean, covariance } = &mut self.belief;
+            mean.axpy((change.max(low).min(high) - change) / variance, &covariance.column(k), 1.0);
+        }
     }
 
     /// Moves each change on at its rate, and lets both stray.

@@ -202,10 +202,12 @@ impl<'p> Tracker<'p> {
 
     /// The verdict of the first fit, and what speaks against the tracks now.
     pub fn warnings(&self) -> Vec<Notice> {
-        match &self.state.estimator {
-            Some(Estimator::Filter(filter)) => [self.state.warnings.clone(), filter.doubts(self.plan)].concat(),
-            _ => self.state.warnings.clone(),
-        }
+        let now = match &self.state.estimator {
+            Some(Estimator::Filter(filter)) => [filter.feed.doubts(self.plan), filter.doubts(self.plan)].concat(),
+            Some(Estimator::Batch(batch)) => batch.feed.doubts(self.plan),
+            None => Vec::new(),
+        };
+        [self.state.warnings.clone(), now].concat()
     }
 
     /// The tracked parameters after the last row.

@@ -12,7 +12,7 @@ use crate::kernel::{Pack, flat};
 use crate::linalg::kalman::Kalman;
 use crate::monitor::calibration::Calibration;
 use crate::monitor::state_space::{Roughness, Term};
-use crate::screen::{Codes, Gaps, Spikes, Stops};
+use crate::screen::{Codes, Gaps, Repeats, Spikes, Stops};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct State {
@@ -66,6 +66,9 @@ pub struct Feed {
     /// For each column, and for each measured input.
     pub codes: Vec<Codes>,
     pub gaps: Vec<Gaps>,
+    /// For each sensor that has noise. A file without this member has none that is watched.
+    #[serde(default)]
+    pub repeats: Vec<Option<Repeats>>,
 }
 
 /// Tracking that forgets.
@@ -117,6 +120,9 @@ pub struct Suspects {
     pub blamed: Vec<(usize, f64)>,
     /// Whether there was a change that several sensors explain alike.
     pub ambiguous: bool,
+    /// While gross blocks are left out: by signal, what a step at the first of them has done to each state since.
+    #[serde(default)]
+    pub trails: Numbers,
 }
 
 /// Tracking that forgets nothing.

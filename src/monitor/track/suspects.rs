@@ -4,7 +4,7 @@
 //! chi-square that signal would explain. Whatever explains a lasting surprise is put in doubt, and the filter then
 //! finds its size. A sensor gets a state for that only when it is needed.
 
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 use super::Plan;
 use super::schema::{Filter, Suspects};
@@ -30,14 +30,26 @@ const MOST_CAUSES: usize = 3;
 impl Suspects {
     pub fn new(signals: usize) -> Self {
         let zeros = Numbers::filled(signals, 0.0);
-        Self { pulls: zeros.clone(), variances: zeros, blamed: Vec::new(), ambiguous: false }
+        Self {
+            pulls: zeros.clone(),
+            variances: zeros,
+            blamed: Vec::new(),
+            ambiguous: false,
+            trails: Numbers::default(),
+        }
     }
 }
 
-/// Each signal's pull in a block, and the variance of that.
-fn pulls(block: &Block, gain: &Gain, white: &DVector<f64>) -> Vec<(f64, f64)> {
-    let slopes = block.slopes.view((0, 0), (block.means.len(), block.slopes.ncols() - block.carried()));
-    let slopes = slopes.column_iter().map(|slope| gain.whiten(&slope.into()));
+/// What a step in each signal does to a block's means and to the state at its end, if it has left these `trails` before.
+fn effects(block: &Block, trails: &[f64]) -> DMatrix<f64> {
+    let (carried, signals) = (block.carried(), block.slopes.ncols() - block.carried());
+    let trails = DMatrix::from_fn(carried, signals, |i, k| trails.get(k * carried + i).copied().unwrap_or(0.0));
+    block.slopes.columns(0, signals) + block.slopes.columns(signals, carried) * trails
+}
+
+/// Each signal's pull in a block on which it has these `effects`, and the variance of that.
+fn pulls(effects: &DMatrix<f64>, gain: &Gain, white: &DVector<f64>) -> Vec<(f64, f64)> {
+    let slopes = effects.column_iter().map(|effect| gain.whiten(&effect.rows(0, white.len()).into()));
     slopes.map(|own| (own.dot(white), own.norm_squared())).collect()
 }
 
@@ -47,16 +59,21 @@ type Confronted = (Step, Gain, DVector<f64>, bool);
 impl Filter {
     /// Sets a block against the belief, after putting in doubt what has changed.
     pub(super) fn confront(&mut self, plan: &Plan, block: &Block, residuals: &[f64]) -> Confronted {
-        let mut causes = 0;
+        let (mut causes, trails) = (0, std::mem::take(&mut self.suspects.trails));
         loop {
             let step = self.step(plan, block);
             let (gain, white) = step.confront(&self.belief, residuals);
-            let (square, mut own) = (white.norm_squared(), pulls(block, &gain, &white));
+            let square = white.norm_squared();
             let surprise = (square - white.len() as f64).max(0.0).sqrt();
             if white.is_empty() || (causes == 0 && self.spikes.take(block.middle, surprise) == Status::Spike) {
+                if !(white.is_empty() && trails.is_empty()) {
+                    self.suspects.trails = effects(block, &trails).rows_range(white.len()..).iter().copied().collect();
+                }
                 return (step, gain, white, false);
             }
             let is_jump = surprise > GROSS;
+            let trails = if is_jump { &trails[..] } else { &[] };
+            let mut own = pulls(&effects(block, trails), &gain, &white);
             if !is_jump && causes == 0 {
                 let (Suspects { pulls, variances, .. }, kept) = (&mut self.suspects, 1.0 - SPAN.recip());
                 for ((own, pull), variance) in own.iter_mut().zip(pulls.iter_mut()).zip(variances.iter_mut()) {
@@ -65,7 +82,7 @@ impl Filter {
                 }
             }
             let goes_on = (is_jump || causes == 0) && causes < MOST_CAUSES;
-            if !(goes_on && self.suspect(plan, block, &own, is_jump.then_some(square), causes == 0)) {
+            if !(goes_on && self.suspect(plan, block, (&own, trails), is_jump.then_some(square), causes == 0)) {
                 return (step, gain, white, true);
             }
             causes += 1;
@@ -74,7 +91,14 @@ impl Filter {
 
     /// Puts in doubt what explains some `pulls`, if they are evident, and says whether it did. They are those of a
     /// `jump` with this chi-square, or else sums. Parameters have the `first` turn.
-    fn suspect(&mut self, plan: &Plan, block: &Block, pulls: &[(f64, f64)], jump: Option<f64>, first: bool) -> bool {
+    fn suspect(
+        &mut self,
+        plan: &Plan,
+        block: &Block,
+        (pulls, trails): (&[(f64, f64)], &[f64]),
+        jump: Option<f64>,
+        first: bool,
+    ) -> bool {
         let explains =
             |signal: usize| if pulls[signal].1 > 0.0 { pulls[signal].0.powi(2) / pulls[signal].1 } else { 0.0 };
         let sensors = plan.plant.offset(0)..if self.calibration.exact { 0 } else { plan.plant.signals() };
@@ -106,7 +130,8 @@ impl Filter {
         }
         signals.retain(|&signal| pulls[signal].1 > 0.0);
         for &signal in &signals {
-            self.doubt(signal, (best / pulls[signal].1).sqrt().min(self.calibration.plausible(&plan.plant, signal)));
+            let size = (best / pulls[signal].1).sqrt().min(self.calibration.plausible(&plan.plant, signal));
+            self.doubt(signal, size, trails.get(signal * block.carried()..).unwrap_or_default());
         }
         // The blocks that were left out have moved the plant's state.
         let first = self.terms.len() - block.carried();
@@ -116,8 +141,8 @@ impl Filter {
         !signals.is_empty()
     }
 
-    /// Lets a signal have changed by about so much more. Doubts add up as a drift's steps do.
-    fn doubt(&mut self, signal: usize, size: f64) {
+    /// Lets a signal have changed by about so much more, and the states along its `trail`. Doubts add up as a drift's steps do.
+    fn doubt(&mut self, signal: usize, size: f64, trail: &[f64]) {
         let k = self.place(Term::Change(signal)).unwrap_or_else(|| {
             let k = self.terms.len() - self.calibration.carried;
             self.terms.insert(k, Term::Change(signal));
@@ -125,8 +150,10 @@ impl Filter {
             self.belief.covariance = self.belief.covariance.clone().insert_row(k, 0.0).insert_column(k, 0.0);
             k
         });
-        let variance = &mut self.belief.covariance[(k, k)];
-        *variance = (variance.max(0.0).sqrt() + size).powi(2);
+        let (variance, mut along) = (self.belief.covariance[(k, k)], DVector::zeros(self.terms.len()));
+        along.iter_mut().skip(self.terms.len() - self.calibration.carried).zip(trail).for_each(|(own, t)| *own = *t);
+        along[k] = 1.0;
+        self.belief.covariance.ger((variance.max(0.0).sqrt() + size).powi(2) - variance, &along, &along, 1.0);
     }
 
     /// Why the tracks may not be believed as things stand.

@@ -14,6 +14,7 @@ pub(super) fn words(notice: &DataNotice) -> String {
         MostLeftOut { dropped, all } => {
             format!("{dropped} of the {all} measurements are left out, for stops, gaps and glitches")
         }
+        SensorSilent { sensor, when } => format!("`{sensor}` has had no reading since {when}: check its sensor"),
         NoMeasurements { experiments } => format!("no measurement comes from {}", list(experiments.iter().cloned())),
         Imbalance { names: [given, taken], unit, means, half_width, advice } => {
             let [first, second] = means.map(|mean| findings::amount(mean, unit.as_deref()));

@@ -18,6 +18,10 @@ pub(super) fn words(notice: &TrackNotice) -> String {
         SensorJumped { output, when } => format!(
             "`{output}` jumped at about {when} as no tracked parameter makes it, so that is put down to its sensor"
         ),
+        SensorStuck { sensor, when } => format!(
+            "the sensor of `{sensor}` has been stuck since {when}; its readings are now left out, but the first of \
+             them may have moved the tracks"
+        ),
         Misfit => {
             "the readings have drifted from the model as no tracked parameter makes them, so the bands are wide: \
                    `greyfit diagnose` can name a faulty sensor"
