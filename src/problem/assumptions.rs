@@ -71,6 +71,11 @@ impl Assumptions {
         self.process_noise.is_some() || !self.unmeasured.is_empty()
     }
 
+    /// Whether an unknown is the variance of some state's process noise.
+    pub fn is_intensity(&self, target: Target) -> bool {
+        self.process_noise.iter().flat_map(|noise| &noise.intensities).any(|own| Target::Parameter(own.1) == target)
+    }
+
     /// Whether an unknown is a variance, and no part of the model.
     pub fn is_variance(&self, target: Target) -> bool {
         matches!((target, &self.process_noise), (Target::Parameter(j), Some(noise)) if j >= noise.first)

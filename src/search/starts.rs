@@ -19,6 +19,9 @@ const HOPPING: f64 = 3.0;
 /// The first start that confirms a point is off by up to the first factor, and later ones by the second. But no
 /// parameter is off by more than moves the outputs by so many times their spread, unless its guess was.
 const CONFIRMING_REACHES: [(f64, f64); 2] = [(3.0, 1.0), (10.0, 3.0)];
+/// The guess has the states follow the readings closely. So the first start that confirms it has only this share of the
+/// variance of process noise, for the minimum in which the sensors are to blame.
+const CALM: f64 = 1e-4;
 
 /// Whether an unknown of the model is declared not negative, or is measured and only noise takes it below zero.
 /// Roots and the poles of saturating rates lie just there.
@@ -149,6 +152,7 @@ impl<'a> Starts<'a> {
         self.each(|j, unknown| match best.point.values[j] {
             value if self.scanned[j] => value,
             value if self.is_state(j) || value == 0.0 => self.guess[j],
+            value if tried == 0 && evaluator.problem.assumptions.is_intensity(unknown.target) => CALM * value,
             value => {
                 let logarithm = errors[j].ln().max(reach.ln().min(spreads * leeway[j] / value.abs()));
                 let factor = (logarithm * (1.0 + rng.f64()) / 2.0).exp();

@@ -222,6 +222,19 @@ fn a_shaken_pendulum_gives_its_parameters_and_its_hidden_speed() {
     assert!(share > 0.88 && miss < 0.25, "{share} {miss}");
 }
 
+/// The readings are simulated, with no disturbance. Limits leave a second minimum, at a large intensity.
+#[test]
+fn it_is_never_less_likely_than_the_fit_without_it() {
+    let model = "model Dose parameter Real ka(min = 0) = 1, CL(min = 0) = 3, V(min = 0) = 20;
+        Real A(start = 100, fixed = true), B(start = 0, fixed = true); output Real c = B/V;
+        equation der(A) = -ka*A; der(B) = ka*A - CL/V*B; end Dose;";
+    let rows = "time,c 0.25,1.31283 0.5,1.82997 0.75,2.15107 1,2.10221 1.5,2.94441 2,3.4309 3,2.72994 \
+        4,2.47332 5,2.22595 6,1.56918 8,1.62303 10,0.828116 12,0.681435 16,0.45523 20,<0.2 24,<0.2 30,<0.2 36,<0.2 48,<0.2";
+    let folder = study(model, &rows.replace(' ', "\n"), "start = 0\nestimate = ['ka', 'CL', 'V']\nnoise = 'log'");
+    let plain = folder.json("fit study.toml")["log_likelihood"].as_f64().unwrap();
+    assert_near(&folder.json("fit study.toml --process-noise B")["log_likelihood"], plain, 0.01);
+}
+
 #[test]
 fn an_unmeasured_input_of_a_dynamic_model_is_followed() {
     let model = LAG.replace("- y;", "+ load - y;").replace("equation", "input Real load;\nequation");
