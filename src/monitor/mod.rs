@@ -20,4 +20,3 @@ pub mod track;
 mod unmeasured;
 
 pub use baseline::Baseline;
-pub use sensors::silent;

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::plant::Plant;
-use crate::base::notice::{DataNotice, Notice};
 use crate::base::number::count;
 use crate::data::Record;
 use crate::language::Quantity;
@@ -106,19 +105,6 @@ pub fn remove_spikes(record: &mut Record, plant: &Plant, sensors: &[Sensor], act
         places.extend((!spikes.is_empty()).then(|| format!("{} in `{}`", spikes.len(), column.name)));
     }
     record.left_out.extend((total > 0).then(|| format!("{} ({})", count(total, "spike"), places.join(", "))));
-}
-
-/// Warns of each column that has stopped giving readings: its last is further back than any gap between the others.
-pub fn silent(record: &Record) -> impl Iterator<Item = Notice> {
-    /// A pause in a sparse column may well be a few times the longest so far, and any column may miss a few rows.
-    const PATIENCE: (usize, usize) = (3, 30);
-    record.columns.iter().filter_map(|column| {
-        let read = Vec::from_iter((0..column.values.len()).filter(|&row| !column.values[row].is_nan()));
-        let longest = read.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
-        let from = read.last().map_or(0, |last| last + 1);
-        let notice = || DataNotice::SensorSilent { sensor: column.name.clone(), when: record.show(record.times[from]) };
-        (column.values.len() - from > PATIENCE.1.max(PATIENCE.0 * longest)).then(|| notice().into())
-    })
 }
 
 /// A pump that is off or a valve that is wide open reads the same for as long as it likes.

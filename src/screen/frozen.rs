@@ -1,4 +1,4 @@
-//! Readings that have stopped changing. That takes no model to see.
+//! Readings that have stopped changing, or coming. That takes no model to see.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,47 +23,94 @@ pub struct Frozen {
 pub fn frozen(values: &[f64], rows: &[usize], is_healthy: impl Fn(usize) -> bool) -> Vec<Frozen> {
     let read: Vec<usize> = rows.iter().copied().filter(|&row| !values[row].is_nan()).collect();
     let runs = read.chunk_by(|&a, &b| values[a] == values[b]);
-    let most = most_repeats(runs.clone().map(|run| run.iter().filter(|&&row| is_healthy(row)).count()));
-    let long = runs.filter(|run| run.len() > most / 2);
-    long.map(|run| Frozen { rows: run.to_vec(), told: run.get(most).copied(), freed: read.last() != run.last() })
-        .filter(|run| run.told.is_some() || !run.freed)
-        .collect()
+    let limits =
+        Limits::new(runs.clone().map(|run| (values[run[0]], run.iter().filter(|&&row| is_healthy(row)).count())));
+    let long = runs.map(|run| (run, limits.at(values[run[0]]))).filter(|(run, most)| run.len() > most / 2);
+    long.map(|(run, most)| Frozen {
+        rows: run.to_vec(),
+        told: run.get(most).copied(),
+        freed: read.last() != run.last(),
+    })
+    .filter(|run| run.told.is_some() || !run.freed)
+    .collect()
 }
 
-/// The longest run of a working sensor, from the lengths of its `healthy` ones.
-fn most_repeats(healthy: impl Iterator<Item = usize>) -> usize {
-    STUCK_ROWS.max(STUCK_RATIO * healthy.max().unwrap_or(0))
+/// The most equal readings that a working sensor gives.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+struct Limits {
+    /// The value of its longest run, such as the 0 of a night, which says nothing of runs at other values.
+    rest: f64,
+    at_rest: usize,
+    elsewhere: usize,
 }
 
-/// The equal readings at the end of one noisy column of a stream.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Repeats {
-    most: usize,
-    /// How many there are, their value, and the time of the first.
-    count: usize,
-    reading: f64,
-    since: f64,
-}
-
-impl Repeats {
-    /// From healthy readings. A column without noise may repeat itself for as long as it likes.
-    pub fn learn(readings: &[f64]) -> Option<Self> {
-        let most = most_repeats(readings.chunk_by(|a, b| a == b).map(<[f64]>::len));
-        (noise(readings.iter().copied()) > 0.0).then_some(Self { most, count: 0, reading: 0.0, since: 0.0 })
+impl Limits {
+    /// From the value and the length of each healthy run.
+    fn new(runs: impl Iterator<Item = (f64, usize)> + Clone) -> Self {
+        let (rest, longest) = runs.clone().max_by_key(|run| run.1).unwrap_or_default();
+        // A coarsely rounded reading stays long at many values.
+        let other = runs.filter(|run| run.0 != rest).map(|run| run.1).max().unwrap_or(longest);
+        let [at_rest, elsewhere] = [longest, other].map(|length| STUCK_ROWS.max(STUCK_RATIO * length));
+        Self { rest, at_rest, elsewhere }
     }
 
-    /// Takes the next reading. It may well repeat the last if the plant `is_idle`.
+    fn at(&self, reading: f64) -> usize {
+        if reading == self.rest { self.at_rest } else { self.elsewhere }
+    }
+}
+
+/// Whether one sensor of a stream has stuck or fallen silent.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Watch {
+    /// A column without noise has none.
+    limits: Option<Limits>,
+    /// The last reading, how often it has come in a row, and since when.
+    pub reading: f64,
+    repeats: usize,
+    since: f64,
+    /// The rows without a reading after it, the time of the first, and the most that there have been between two.
+    missing: usize,
+    silent_since: f64,
+    longest_pause: usize,
+}
+
+impl Watch {
+    /// From healthy readings and their times.
+    pub fn learn(rows: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+        let readings = Vec::from_iter(rows.clone().map(|row| row.1).filter(|reading| !reading.is_nan()));
+        let limits = Limits::new(readings.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())));
+        let mut watch = Self { limits: (noise(readings.iter().copied()) > 0.0).then_some(limits), ..Self::default() };
+        rows.for_each(|(time, reading)| watch.take(time, reading, false));
+        watch
+    }
+
+    pub fn is_noisy(&self) -> bool {
+        self.limits.is_some()
+    }
+
+    /// Takes the next row. Its reading may well repeat the last if the plant `is_idle`.
     pub fn take(&mut self, time: f64, reading: f64, is_idle: bool) {
-        if reading == self.reading {
-            self.count += usize::from(!is_idle);
-        } else if !reading.is_nan() {
-            *self = Self { count: 1, reading, since: time, ..*self };
+        if reading.is_nan() {
+            self.silent_since = if self.missing == 0 { time } else { self.silent_since };
+            self.missing += 1;
+            return;
+        }
+        self.longest_pause = self.longest_pause.max(std::mem::take(&mut self.missing));
+        if reading == self.reading && self.repeats > 0 {
+            self.repeats += usize::from(!is_idle);
+        } else {
+            (self.reading, self.repeats, self.since) = (reading, 1, time);
         }
     }
 
-    /// Since when the sensor has been stuck, if it is.
+    /// Since when the reading has been frozen, if it is.
     pub fn stuck(&self) -> Option<f64> {
-        (self.count > self.most).then_some(self.since)
+        (self.repeats > self.limits?.at(self.reading) && self.silent().is_none()).then_some(self.since)
+    }
+
+    /// Since when there has been none, if that is much longer than ever before.
+    pub fn silent(&self) -> Option<f64> {
+        (self.missing > STUCK_ROWS.max(STUCK_RATIO * self.longest_pause)).then_some(self.silent_since)
     }
 }
 

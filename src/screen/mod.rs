@@ -17,7 +17,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use code::Codes;
-pub use frozen::{Frozen, Repeats, frozen};
+pub use frozen::{Frozen, Watch, frozen};
 pub use gap::{Gaps, long_gaps};
 pub use spike::{GROSS, Residual, Spikes, input_suspects, ordinary_range, spikes, stands_out, suspects};
 pub use statistics::{MEDIAN_DEVIATION, median, moments, noise, spacing};

@@ -74,7 +74,7 @@ impl Study {
         let state = tracker.state();
         origin.left_out.extend(state.left_out().iter().cloned().chain(left_out(&record, &statuses)));
         let mut warnings = doubts(&track, &statuses);
-        warnings.extend(stale(&record, &statuses).into_iter().chain(crate::monitor::silent(&record)));
+        warnings.extend(stale(&record, &statuses));
         if !resumable && baseline.is_some_and(|(_, to)| to >= origin.span.1) {
             warnings.push(TrackNotice::NothingToTrack.into());
         }

@@ -30,6 +30,7 @@ pub enum TrackNotice {
     SensorStuck {
         sensor: String,
         when: String,
+        left_out: bool,
     },
     Misfit,
 }

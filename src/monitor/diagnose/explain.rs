@@ -143,7 +143,8 @@ impl Candidates<'_> {
         now
     }
 
-    /// A better explanation with two steps more. A fault that came and went may pay for neither of them alone.
+    /// A better explanation with two steps more. A fault that came and went may pay for neither of them alone. It pays
+    /// twice for its cause, since chance has far more pairs of onsets to choose from.
     fn with_spell(&mut self, now: &Explanation, earliest: &[usize], most: usize) -> Option<Explanation> {
         let (gradients, present) = (self.gradients_beside(now), self.causes_in(&now.chosen));
         let strongest = |(searched, &(_, cause)): (usize, &(usize, usize))| {
@@ -164,7 +165,7 @@ impl Candidates<'_> {
             self.evaluate([&begun.chosen[..], &[other]].concat())
         };
         let best = edges.iter().take(MOST_CANDIDATES).filter_map(spell).min_by(|a, b| a.cost.total_cmp(&b.cost));
-        best.filter(|best| best.cost < now.cost)
+        best.filter(|best| best.cost < now.cost - CAUSE)
     }
 
     /// Each candidate's product with what an explanation leaves.

@@ -188,8 +188,12 @@ impl<'a> Findings<'a> {
         }
         let (size, error) =
             (|b: usize| self.size(cause, b, blocks[b].end), |b: usize| self.std_error(cause, b, blocks[b].end));
-        let last = self.shown().last().unwrap_or(0);
-        let peak = self.shown().max_by(|&a, &b| size(a).abs().total_cmp(&size(b).abs())).unwrap_or(last);
+        let plant = self.case.plant;
+        let output = plant.sensor_of(about.signals[0]).and_then(|(sensor, _)| sensor.checked_sub(plant.inputs.len()));
+        let read =
+            self.shown().filter(|&b| blocks[b].means.iter().any(|mean| output.is_none_or(|own| own == mean.output)));
+        let last = read.clone().last().unwrap_or(0);
+        let peak = read.max_by(|&a, &b| size(a).abs().total_cmp(&size(b).abs())).unwrap_or(last);
         let is_gone = size(last).abs() <= GONE * error(last).hypot(SIGNATURE * size(peak));
         let ended = cleanings.last().filter(|_| is_gone).map(|piece| piece.onset);
         let told = if ended.is_some() { peak } else { last };

@@ -14,7 +14,7 @@ use crate::monitor::Baseline;
 use crate::monitor::block::{Grid, Span};
 use crate::monitor::calibrate::{Calibrated, calibrate, rows};
 use crate::monitor::plant::{Plant, Rows};
-use crate::monitor::sensors::{Sensor, remove_spikes, silent};
+use crate::monitor::sensors::{Sensor, remove_spikes};
 use crate::problem::{Origin, Problem, Run, Settings, bind};
 
 /// The filter has a state for each pair of a parameter and an input, and several for each sensor. Its work grows with
@@ -60,10 +60,8 @@ pub(super) fn prepare(
         Sensor::describe(quantity, readings)
     };
     let sensors: Vec<Sensor> = plant.sensors().map(describe).collect();
-    let silent = Vec::from_iter(silent(&run.record));
     let (stuck, mut warnings, rests) =
         stuck::screen(&mut run.record, (&plant, &sensors), (&running, baseline), may_rest);
-    warnings.extend(silent);
 
     let (fitted, calibrated) = calibrate(&plant, (&run, baseline), (settings, question.search), progress)?;
     let mut outputs = plant.sensors().zip(&calibrated.calibration.sensors).skip(plant.inputs.len());

@@ -1,13 +1,13 @@
-//! Sensors that stick.
+//! Sensors that stick or fall silent.
 
 use super::result::{Fault, Kind, Shape};
-use crate::base::notice::{DiagnosisNotice, Notice};
+use crate::base::notice::{DataNotice, DiagnosisNotice, Notice};
 use crate::base::number::count;
 use crate::data::Record;
 use crate::monitor::Baseline;
 use crate::monitor::plant::Plant;
 use crate::monitor::sensors::{Sensor, is_at_rest};
-use crate::screen::{Frozen, frozen};
+use crate::screen::{Frozen, Watch, frozen};
 
 /// Blanks the frozen readings among the `running` rows, and gives the sensors that stuck. An output at rest is among
 /// them unless it `may_rest`. The flag says whether there was one.
@@ -18,6 +18,12 @@ pub(super) fn screen(
     may_rest: bool,
 ) -> (Vec<Fault>, Vec<Notice>, bool) {
     let (mut all, mut faults, mut warnings, mut rests) = (Vec::new(), Vec::new(), Vec::new(), false);
+    for column in &record.columns {
+        let mut watch = Watch::default();
+        running.iter().for_each(|&row| watch.take(record.times[row], column.values[row], false));
+        let silent = |time| DataNotice::SensorSilent { sensor: column.name.clone(), when: record.show(time) };
+        warnings.extend(watch.silent().map(|time| silent(time).into()));
+    }
     for (place, quantity) in plant.sensors().enumerate().filter(|own| sensors[own.0].noise > 0.0) {
         let Some(column) = record.columns.iter_mut().find(|column| column.name == quantity.name) else { continue };
         let mut runs = frozen(&column.values, running, |row| baseline.contains(record.times[row]));

@@ -2,12 +2,12 @@
 
 use super::Plan;
 use super::schema::{Feed, Row};
-use crate::base::notice::{Notice, TrackNotice};
+use crate::base::notice::{DataNotice, Notice, TrackNotice};
 use crate::integrate::{Drive, Hold};
 use crate::language::Quantity;
 use crate::monitor::plant::Rows;
 use crate::monitor::sensors::is_at_rest;
-use crate::screen::{Codes, Gaps, Repeats};
+use crate::screen::{Codes, Gaps, Watch};
 
 impl Row {
     /// The last row of a record, as one that the model has reached.
@@ -37,28 +37,21 @@ impl Feed {
         let codes = columns.map(|(c, own)| Codes::learn(rows().map(|row| row[2 + c]), own.conversion));
         let read = |place: Option<usize>| rows().filter(move |row| place.is_some_and(|c| !row[2 + c].is_nan()));
         let gaps = plan.places[..plan.plant.inputs.len()].iter().map(|&own| Gaps::learn(read(own).map(|row| row[0])));
-        let repeats = plan
-            .places
-            .iter()
-            .map(|&own| Repeats::learn(&Vec::from_iter(read(own).map(|row| row[2 + own.unwrap_or(0)]))));
-        Self {
-            inputs: last.inputs.clone(),
-            hold,
-            codes: codes.collect(),
-            gaps: gaps.collect(),
-            repeats: repeats.collect(),
-        }
+        let watch = |place: &Option<usize>| Watch::learn(rows().filter_map(|row| Some((row[0], row[2 + (*place)?]))));
+        let watches = plan.places.iter().map(watch).collect();
+        Self { inputs: last.inputs.clone(), hold, codes: codes.collect(), gaps: gaps.collect(), watches }
     }
 
-    /// Warns of each sensor that is stuck.
+    /// Warns of each sensor that is stuck or silent.
     pub fn doubts(&self, plan: &Plan) -> Vec<Notice> {
-        let stuck = self.repeats.iter().zip(plan.plant.sensors()).filter_map(|(repeats, quantity)| {
-            Some(TrackNotice::SensorStuck {
-                sensor: quantity.name.clone(),
-                when: plan.show(repeats.as_ref()?.stuck()?),
+        let doubt = |(place, (watch, quantity)): (usize, (&Watch, &Quantity))| {
+            let (sensor, left_out) = (quantity.name.clone(), is_dead(plan, place, watch));
+            Some(match watch.silent() {
+                Some(time) => DataNotice::SensorSilent { sensor, when: plan.show(time) }.into(),
+                None => TrackNotice::SensorStuck { sensor, when: plan.show(watch.stuck()?), left_out }.into(),
             })
-        });
-        stuck.map(Notice::from).collect()
+        };
+        self.watches.iter().zip(plan.plant.sensors()).enumerate().filter_map(doubt).collect()
     }
 
     /// `values` has one for each column. The plant `is_down` if it was when the model was last run.
@@ -68,12 +61,14 @@ impl Feed {
             |place: Option<usize>| place.filter(|&c| !self.codes[c].take(values[c])).map_or(f64::NAN, |c| values[c]);
         let mut readings =
             Vec::from_iter(plan.places.iter().zip(plant.sensors()).map(|(&place, own)| possible(own, read(place))));
-        let mut each = readings.iter().zip(plant.sensors()).zip(&self.repeats);
-        let is_idle = is_down || each.any(|((&reading, own), noisy)| noisy.is_some() && is_at_rest(own, reading));
-        for (reading, repeats) in readings.iter_mut().zip(&mut self.repeats) {
-            let Some(repeats) = repeats else { continue };
-            repeats.take(time, *reading, is_idle);
-            *reading = if repeats.stuck().is_some() { f64::NAN } else { *reading };
+        self.watches.resize_with(readings.len(), Watch::default);
+        let mut inputs = readings.iter().zip(plant.sensors()).zip(&self.watches).take(plant.inputs.len());
+        let is_idle = is_down || inputs.any(|((&reading, own), watch)| watch.is_noisy() && is_at_rest(own, reading));
+        for (sensor, watch) in self.watches.iter_mut().enumerate().filter(|own| plan.places[own.0].is_some()) {
+            watch.take(time, readings[sensor], is_idle);
+            if is_dead(plan, sensor, watch) {
+                readings[sensor] = f64::NAN;
+            }
         }
         let mut readings = readings.into_iter();
         let mut blind = false;
@@ -87,6 +82,12 @@ impl Feed {
         let readings = readings.map(|reading| if counts { reading } else { f64::NAN }).collect();
         Row { time, inputs: self.inputs.clone(), readings, blind, mended: false }
     }
+}
+
+/// Whether a sensor is surely stuck. An input may be a command that stays where it is, and an output may be at rest.
+fn is_dead(plan: &Plan, sensor: usize, watch: &Watch) -> bool {
+    let rests = || is_at_rest(plan.plant.quantity(plan.plant.offset(sensor)), watch.reading);
+    watch.stuck().is_some() && sensor >= plan.plant.inputs.len() && !rests()
 }
 
 /// The reading, or NaN if it is further outside its range than noise takes it.

@@ -247,8 +247,11 @@ impl Filter {
             let Some(k) = self.place(Term::Change(j)).filter(|_| variance > 0.0 && !self.calibration.exact) else {
                 continue;
             };
-            let Kalman { mean, covariance } = &mut self.belief;
-            mean.axpy((change.max(low).min(high) - change) / variance, &covariance.column(k), 1.0);
+            let (Kalman { mean, covariance }, back) = (&mut self.belief, change.max(low).min(high) - change);
+            // Readings that call for far more are a faulty sensor's, and must not drag the calibration along.
+            if back * back < LEAP * LEAP * variance {
+                mean.axpy(back / variance, &covariance.column(k), 1.0);
+            }
         }
     }
 

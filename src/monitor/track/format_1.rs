@@ -72,7 +72,7 @@ fn feed(old: &Value, plan: &Plan) -> Option<Feed> {
         hold: plan.goal.settings.hold,
         codes: codes.collect(),
         gaps: gaps.collect(),
-        repeats: Vec::new(),
+        watches: Vec::new(),
     })
 }
 

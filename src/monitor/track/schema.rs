@@ -12,7 +12,7 @@ use crate::kernel::{Pack, flat};
 use crate::linalg::kalman::Kalman;
 use crate::monitor::calibration::Calibration;
 use crate::monitor::state_space::{Roughness, Term};
-use crate::screen::{Codes, Gaps, Repeats, Spikes, Stops};
+use crate::screen::{Codes, Gaps, Spikes, Stops, Watch};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct State {
@@ -66,9 +66,9 @@ pub struct Feed {
     /// For each column, and for each measured input.
     pub codes: Vec<Codes>,
     pub gaps: Vec<Gaps>,
-    /// For each sensor that has noise. A file without this member has none that is watched.
+    /// For each sensor. A file that lacks them gets new ones, which cannot tell that a sensor sticks.
     #[serde(default)]
-    pub repeats: Vec<Option<Repeats>>,
+    pub watches: Vec<Watch>,
 }
 
 /// Tracking that forgets.

@@ -18,7 +18,12 @@ pub(super) fn words(notice: &TrackNotice) -> String {
         SensorJumped { output, when } => format!(
             "`{output}` jumped at about {when} as no tracked parameter makes it, so that is put down to its sensor"
         ),
-        SensorStuck { sensor, when } => format!(
+        SensorStuck { sensor, when, left_out: false } => {
+            format!(
+                "`{sensor}` has read the same since {when}; if its sensor is stuck, the tracks are wrong from then on"
+            )
+        }
+        SensorStuck { sensor, when, .. } => format!(
             "the sensor of `{sensor}` has been stuck since {when}; its readings are now left out, but the first of \
              them may have moved the tracks"
         ),

@@ -125,6 +125,38 @@ fn a_track_does_not_follow_a_stuck_sensor() {
 }
 
 #[test]
+fn a_track_goes_on_under_a_command_that_stays_at_full_speed() {
+    let full =
+        |time: f64| if time < 2000.0 { 1.0 + 0.01 * (time * time).sin() } else { (0.85 + 0.1 * load(time)).recip() };
+    let folder = pump(full, |time| if time < 3000.0 { 0.01 } else { 0.012 }, |_, q| q);
+    folder.write("log.csv", folder.read("log.csv").replace(",0.9999999999999999,", ",1,"));
+    let result = folder.json("track study.toml");
+    assert_eq!(notices(&result), ["sensor-stuck"]);
+    assert_near(&course(&result, "k").last().unwrap()[1], 0.012, 3e-4);
+}
+
+#[test]
+fn a_day_of_frozen_readings_is_seen_in_a_plant_that_rests_every_night() {
+    let result = pump(
+        |time| f64::from(time % 144.0 < 80.0),
+        |_| 0.01,
+        |time, q| if (3040.0..3184.0).contains(&time) { 37.0 } else { q },
+    );
+    assert_eq!(faults(&result.json("diagnose study.toml"), ["q"])[0]["shape"], "stuck");
+}
+
+#[test]
+fn a_column_that_is_empty_every_night_is_not_silent_in_a_nights_file() {
+    let folder = pump(|_| 1.0, |_| 0.01, |time, q| if time % 144.0 < 80.0 { q } else { f64::NAN });
+    let log = folder.read("log.csv");
+    let lines = Vec::from_iter(log.lines());
+    folder.write("first.csv", lines[..2961].join("\n"));
+    folder.write("night.csv", [&lines[..1], &lines[2961..3020]].concat().join("\n"));
+    folder.json("track study.toml first.csv --state state");
+    assert!(notices(&folder.json("track study.toml night.csv --state state")).is_empty());
+}
+
+#[test]
 fn readings_that_stand_still_in_a_stop_are_not_stuck() {
     let folder = super::folder(&super::healthy(0));
     let stop = crate::folder::column(&folder.read("log.csv"), "m_hot").iter().rposition(|&flow| flow == 0.0).unwrap();
@@ -160,7 +192,8 @@ fn a_gain_is_too_high_whatever_the_sign_of_the_reading() {
     let random = &mut fastrand::Rng::with_seed(1);
     let rows = (0..ROWS).map(f64::from).map(|time| {
         let (u, gain) = (load(time) - 0.5, if time < 2000.0 { 1.0 } else { 1.2 });
-        [time, u, gain * u + 0.01 * normal(random), u.powi(3) + 0.01 * normal(random)]
+        let y = if time % 45.0 == 0.0 { gain * u + 0.01 * normal(random) } else { f64::NAN };
+        [time, u, y, u.powi(3) + 0.01 * normal(random)]
     });
     let model = "model M parameter Real a = 1; input Real u; output Real y = a*u, z = a*u^3; end M;";
     let text = plant(model, "estimate = ['a']", &table("time,u,y,z", rows)).text("diagnose study.toml");
