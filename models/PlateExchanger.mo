@@ -288,7 +288,7 @@ package Plates "The parts that both exchangers are made of"
     parameter Real enlargement(unit = "1", min = 1, max = 2) = usual_enlargement "corrugated area over flat area";
     parameter Area plate_area(min = 1e-6, nominal = 1) = usual_plate_area "area of one plate";
     parameter Area area(min = 1e-6, nominal = 100) = (plates - 2)*plate_area "total area; the end plates pass no heat";
-    parameter Length wall_thickness(min = 0, nominal = 1e-3) = 0.0006 "thickness of a plate";
+    parameter Length wall_thickness(min = 0, max = 0.02, nominal = 1e-3) = 0.0006 "thickness of a plate";
     parameter Real wall_conductivity(unit = "W/(m.K)", min = 0.01, nominal = 15) = 15 "of the plates' metal";
     parameter Fluid fluid_hot = Fluid.water "liquid on the hot side";
     parameter Fluid fluid_cold = Fluid.water "liquid on the cold side";

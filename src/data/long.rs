@@ -11,56 +11,18 @@ use super::names::{Match, Names, offer};
 use super::number::Side;
 use super::numbers::{Marks, Numbers};
 use super::order;
+use super::quality::{Quality, Rejected};
 use super::record::Record;
 use super::row_filter::RowFilter;
 use super::time_column;
 use super::times::{Times, UNIX};
-use super::words::{Example, fault, list, quote};
+use super::words::{fault, list};
 use super::zone::runs_backward;
-use crate::base::number::count;
 use crate::base::{Result, Unit};
 
 const UNIT: [&str; 7] = ["unit", "units", "uom", "engunits", "engineeringunits", "einheit", "unitofmeasurement"];
 /// So many of the tags that no variable asked for are listed.
 const MOST_UNUSED: usize = 10_000;
-
-/// How a column says which readings can be used.
-#[derive(Clone, Copy)]
-enum Quality {
-    /// `Good`, or 192.
-    Opc,
-    /// 1 or `true`.
-    Validity,
-    /// Its numbers mean something else in each system, so only words such as `Bad` count.
-    Status,
-}
-
-impl Quality {
-    const NAMES: [(Self, &[&str]); 3] = [
-        (Self::Opc, &["quality", "opcquality", "dataquality", "qc", "qualität", "качество"]),
-        (Self::Validity, &["validity", "valid", "isvalid"]),
-        (Self::Status, &["status", "statuscode", "flag", "flags"]),
-    ];
-
-    fn columns(headers: &[String]) -> Vec<(Self, usize)> {
-        Self::NAMES
-            .iter()
-            .flat_map(|&(kind, names)| columns_named(headers, names).map(move |column| (kind, column)))
-            .collect()
-    }
-
-    fn is_good(self, cell: Cell) -> bool {
-        let text = if let Cell::Text(text) = cell { text } else { "" };
-        let starts = |words: &[&str]| {
-            words.iter().any(|word| text.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word)))
-        };
-        match self {
-            Self::Opc => text.eq_ignore_ascii_case("good") || cell.number() == Some(192.0),
-            Self::Validity => starts(&["true", "valid", "good", "ok", "yes"]) || cell.number() == Some(1.0),
-            Self::Status => !starts(&["bad", "uncertain", "invalid", "error", "fail"]),
-        }
-    }
-}
 
 /// The column of the readings, if the layout is long: the one called `Value`, else the one column of numbers that is
 /// no time, quality, tag or count.
@@ -82,7 +44,7 @@ pub fn value_column(header: &Header, rows: &Rows, names: &Names) -> Result<Optio
         )
     };
     let mut numbers: Vec<usize> = columns()
-        .filter(|&column| Some(column) != tags && quality.iter().all(|own| own.1 != column))
+        .filter(|&column| Some(column) != tags && quality.iter().all(|own| own.column != column))
         .filter(|&column| !has(column, &["time", "date", "zeit", "epoch", "qual"]) && !is_count(column))
         .filter(|&column| cells(column).any(Cell::is_reading))
         .collect();
@@ -120,7 +82,7 @@ struct Tag {
 struct Long<'a> {
     names: &'a Names<'a>,
     value: usize,
-    quality: Vec<(Quality, usize)>,
+    quality: Vec<Quality>,
     unit: Option<usize>,
     /// The columns that may hold the tags; one, once a wanted name has been seen in it.
     tag_columns: Vec<usize>,
@@ -131,8 +93,7 @@ struct Long<'a> {
     unused: Vec<String>,
     times: Times<'a>,
     row_filter: RowFilter,
-    bad: usize,
-    first_bad: Example,
+    rejected: Rejected,
 }
 
 /// The column of the units: the one that is called so, or else one that holds mostly units and no tags.
@@ -162,7 +123,7 @@ pub fn read(header: &Header, value: usize, rows: &mut Rows, names: &Names, recor
     let common_unit = in_header.or_else(|| units.of(value));
     let (quality, unit) = (Quality::columns(&header.names), unit_column(header, rows, names));
     let taken: Vec<usize> =
-        time.columns().into_iter().chain([value]).chain(quality.iter().map(|own| own.1)).chain(unit).collect();
+        time.columns().into_iter().chain([value]).chain(quality.iter().map(|own| own.column)).chain(unit).collect();
     let mut long = Long {
         names,
         value,
@@ -175,8 +136,7 @@ pub fn read(header: &Header, value: usize, rows: &mut Rows, names: &Names, recor
         unused: Vec::new(),
         times: Times::new(time, names.settings)?,
         row_filter: RowFilter::new(header, rows.grid.medium()),
-        bad: 0,
-        first_bad: None,
+        rejected: Rejected::default(),
     };
     let mut row = Row::default();
     while rows.next(&mut row)? {
@@ -245,14 +205,10 @@ impl Long<'_> {
         self.row_filter.accept(row)?;
         tag.rows.push(lines.len() as u32);
         lines.push(row.line);
-        let mut qualities = self.quality.iter().map(|&(kind, column)| (kind, row.cell(column)));
-        if let Some((_, quality)) = qualities.find(|&(kind, cell)| !kind.is_good(cell)) {
-            self.bad += 1;
-            self.first_bad.get_or_insert_with(|| (row.line, quality.text().into()));
-            tag.numbers.push(Cell::Empty, row.line);
-            return Ok(());
+        match self.rejected.sift(row, self.value, &self.quality) {
+            Cell::Empty => tag.numbers.push(Cell::Empty, row.line),
+            value => tag.numbers.push_in(value, self.unit.map_or(Cell::Empty, |column| row.cell(column)), row.line),
         }
-        tag.numbers.push_in(value, self.unit.map_or(Cell::Empty, |column| row.cell(column)), row.line);
         Ok(())
     }
 
@@ -291,10 +247,7 @@ impl Long<'_> {
         record.form.traits.extend(marks.comma.then(|| "decimal commas".into()));
         let is_used = |place: &usize| assigned.iter().any(|(_, used)| used == place);
         record.form.unused = (0..all.len()).filter(|place| !is_used(place)).map(|place| all[place].clone()).collect();
-        if let Some((line, quality)) = &self.first_bad {
-            let (readings, quality) = (count(self.bad, "reading"), quote(quality));
-            record.left_out.push(format!("{readings} whose quality is not good, such as {quality} on line {line}"));
-        }
+        self.rejected.account(record);
         let columns = || bindings.iter().zip(assigned.iter().map(|&(_, place)| &self.tags[place].numbers));
         columns().try_for_each(|(binding, numbers)| binding.check(numbers))?;
         convert::account(columns(), record);

@@ -29,6 +29,7 @@ mod header;
 mod names;
 mod numbers;
 mod order;
+mod quality;
 mod row_filter;
 mod time_column;
 mod timeline;

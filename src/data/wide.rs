@@ -8,6 +8,7 @@ use super::label::{names_unit, states_unit};
 use super::names::Names;
 use super::numbers::{Marks, Numbers};
 use super::order;
+use super::quality::{Quality, Rejected};
 use super::record::Record;
 use super::row_filter::RowFilter;
 use super::settings::Timing;
@@ -20,6 +21,7 @@ pub struct Series<'a> {
     column: usize,
     /// The next column, if it holds the unit of each reading.
     unit: Option<usize>,
+    qualities: Vec<Quality>,
     pub binding: Binding<'a>,
     pub numbers: Numbers,
 }
@@ -29,6 +31,7 @@ pub struct Wide<'a> {
     header: Header,
     units: Units,
     row_filter: RowFilter,
+    rejected: Rejected,
     pub times: Option<Times<'a>>,
     /// Where the times, or else the rows, only count the samples.
     pub sampling: Option<Sampling>,
@@ -75,12 +78,16 @@ impl<'a> Wide<'a> {
                 _ => (header.line, details.unit_of(title, |text| convert::converts(wanted, text))),
             };
             let binding = Binding::new(&names, found, title, unit, line)?;
-            Ok(Series { column, unit: beside.map(|_| column + 1), numbers: binding.numbers(), binding })
+            let mut qualities =
+                Quality::beside(&header.names, column, rows.ahead.iter().filter(|row| row.cell(column).is_number()));
+            qualities.retain(|own| !columns.contains(&own.column));
+            Ok(Series { column, unit: beside.map(|_| column + 1), qualities, numbers: binding.numbers(), binding })
         });
         let series = series.collect::<Result<_>>()?;
         let times = time.map(|time| Times::new(time, names.settings)).transpose()?;
         Ok(Self {
             row_filter: RowFilter::new(&header, rows.grid.medium()),
+            rejected: Rejected::default(),
             names,
             header,
             units,
@@ -127,10 +134,11 @@ impl<'a> Wide<'a> {
                 .hint("export the tags with one column of times, or one reading to a row with `Tag` and `Value`"));
             }
         }
-        for Series { column, unit, numbers, .. } in &mut self.series {
+        for Series { column, unit, qualities, numbers, .. } in &mut self.series {
+            let cell = self.rejected.sift(row, *column, qualities);
             match unit {
-                None => numbers.push(row.cell(*column), row.line),
-                Some(unit) => numbers.push_in(row.cell(*column), row.cell(*unit), row.line),
+                None => numbers.push(cell, row.line),
+                Some(unit) => numbers.push_in(cell, row.cell(*unit), row.line),
             }
         }
         Ok(true)
@@ -182,11 +190,12 @@ impl<'a> Wide<'a> {
         let times = self.times.iter().flat_map(|times| times.column.columns());
         self.series
             .iter()
-            .flat_map(|series| series.unit.into_iter().chain([series.column]))
+            .flat_map(|series| series.qualities.iter().map(|own| own.column).chain(series.unit).chain([series.column]))
             .chain(times)
             .for_each(|column| unused[column] = None);
         record.form.unused = unused.into_iter().flatten().filter(|name| !name.is_empty()).cloned().collect();
         convert::account(self.series.iter().map(|series| (&series.binding, &series.numbers)), record);
+        self.rejected.account(record);
         self.row_filter.account(record);
     }
 

@@ -7,7 +7,7 @@ use crate::base::notice::{DataNotice, Notice};
 use crate::graph::{Expr, Symbol};
 use crate::language::Balance;
 use crate::problem::{Noise, Problem, Setting, on_rows};
-use crate::screen::{MEDIAN_DEVIATION, median};
+use crate::screen::{MEDIAN_DEVIATION, median, scans};
 
 /// The record is cut into this many blocks, whose scatter gives the error of a mean however its rows are correlated.
 const BLOCKS: usize = 10;
@@ -82,14 +82,22 @@ fn sides(
     shifted: Option<usize>,
 ) -> Vec<(f64, [f64; 2])> {
     let (model, experiment) = (&problem.model, &problem.experiments[e]);
+    let times = &experiment.drive.times;
+    let columns = Vec::from_iter(experiment.measured.iter().filter(|own| !own.is_empty()).map(Vec::as_slice));
+    let scans = scans(times, &columns);
     let readings = |variable: usize| {
         let o = problem.outputs.iter().position(|output| output.variable == variable)?;
         let shift = match problem.outputs[o].noise {
             Noise::Known(sd) if shifted == Some(o) => sd,
             _ => 0.0,
         };
-        let measured = &experiment.measured[o];
-        (!measured.is_empty()).then(|| measured.iter().map(|reading| reading + shift).collect::<Vec<f64>>())
+        let measured = Some(&experiment.measured[o]).filter(|own| !own.is_empty())?;
+        let mut readings = Vec::from_iter(measured.iter().map(|reading| reading + shift));
+        for scan in &scans {
+            let read = scan.clone().find(|&row| !readings[row].is_nan());
+            readings.swap(read.unwrap_or(scan.start), scan.end - 1);
+        }
+        Some(readings)
     };
     let parameters = Setting::new(problem, e, problem.columns(e)).at(problem, values).parameters;
     let computed = |formula: Expr| {
@@ -108,5 +116,5 @@ fn sides(
     };
     let side = |k: usize| readings(balance.variables[k]).or_else(|| computed(balance.formulas[k]));
     let Some((given, taken)) = side(0).zip(side(1)) else { return Vec::new() };
-    experiment.drive.times.iter().zip(given).zip(taken).map(|((&time, given), taken)| (time, [given, taken])).collect()
+    times.iter().zip(given).zip(taken).map(|((&time, given), taken)| (time, [given, taken])).collect()
 }

@@ -18,7 +18,7 @@ const NEARBY: usize = 5;
 const PAIRS: usize = 500;
 
 /// The steps between different times.
-fn steps(times: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
+pub(super) fn steps(times: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
     times.clone().zip(times.skip(1)).map(|(a, b)| b - a).filter(|&step| step > 0.0).collect()
 }
 

@@ -1,13 +1,14 @@
 //! The one screen for bad readings. It gives each reading a [`Status`], and leaves the data alone.
 //!
 //! `code` knows the numbers that stand for "no reading", `spike` the readings that no model explains, `gap` the
-//! stretches where an input is only a guess, `frozen` a sensor that sticks, and `stop` a shutdown and the time that it
-//! takes to forget one. The rules work on plain numbers, and can take their readings a row at a time, so a
-//! record and a stream are judged alike.
+//! stretches where an input is only a guess, `frozen` a sensor that sticks, `scan` the rows that are one instant, and
+//! `stop` a shutdown and the time that it takes to forget one. The rules work on plain numbers, and most can take their
+//! readings a row at a time, so a record and a stream are judged alike.
 
 mod code;
 mod frozen;
 mod gap;
+mod scan;
 mod spike;
 mod statistics;
 mod stop;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use code::Codes;
 pub use frozen::{Frozen, Watch, frozen};
 pub use gap::{Gaps, long_gaps};
+pub use scan::scans;
 pub use spike::{GROSS, Residual, Spikes, input_suspects, ordinary_range, spikes, stands_out, suspects};
 pub use statistics::{MEDIAN_DEVIATION, median, moments, noise, spacing};
 pub use stop::{RUNNING, Stops, is_running, settling_time};

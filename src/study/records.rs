@@ -13,6 +13,7 @@ use crate::data::{self, Moment, Record, Timing, Wanted};
 use crate::graph::{Expr, Symbol};
 use crate::language::{Quantity, Role, VOLUME_FLOW, Value};
 use crate::problem::{Noise, Run};
+use crate::screen::scans;
 
 /// What a record is read for, which decides where its run begins.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +77,9 @@ impl Setup {
     fn load(&self, entry: &Data, mut record: Record, purpose: Purpose) -> Result<Loaded> {
         let (keys, own) = (&self.study.keys, &entry.own);
         self.apply_mask(own, &mut record)?;
+        if purpose == Purpose::Monitoring || (!keys.unmeasured.is_empty() && self.model.is_static()) {
+            self.gather_scans(&mut record);
+        }
         let scopes = || std::iter::once(own).chain((purpose != Purpose::Validation).then_some(&keys.shared));
         let time = |pick: fn(&Scope) -> &Option<Named<Moment>>| {
             let given = scopes().find_map(|scope| pick(scope).as_ref());
@@ -91,6 +95,17 @@ impl Setup {
             first,
             repeats,
         })
+    }
+
+    /// Makes one row of the readings of one instant, for the jobs that cannot look ahead to the next row.
+    pub(super) fn gather_scans(&self, record: &mut Record) {
+        let columns = Vec::from_iter(record.columns.iter().map(|column| &column.values[..]));
+        let scans = if record.timed { scans(&record.times, &columns) } else { Vec::new() };
+        if !scans.is_empty() {
+            record.merge_rows(&scans);
+            let rows = count(scans.len(), "row");
+            record.conversions.push(format!("tags that are stamped one just after another gathered into {rows}"));
+        }
     }
 
     /// A mask goes by rows and not by times, since it may tell one replicate from another.

@@ -50,6 +50,9 @@ impl Study {
                 .lacks("there are no data to track")
                 .hint("name a file after the model, or as `data` in the study"));
         };
+        if !begun {
+            setup.gather_scans(&mut run.record);
+        }
         if resumable {
             needs_times(&run.record)?;
         }
@@ -202,7 +205,7 @@ fn stale(record: &Record, statuses: &[Status]) -> Option<Notice> {
     /// The share of all rows that may be lost since the last one that was used.
     const MOST_LOST: f64 = 0.05;
     let is_lost = |status| matches!(status, Status::Gap | Status::Stopped | Status::Unmeasured | Status::Unsolved);
-    let last = statuses.iter().rposition(|&status| status == Status::Used)?;
+    let last = statuses.iter().rposition(|&status| matches!(status, Status::Used | Status::Calibrating))?;
     let lost = statuses[last..].iter().filter(|&&status| is_lost(status)).count();
     (lost as f64 > MOST_LOST * statuses.len() as f64)
         .then(|| TrackNotice::StaleTrack { when: record.timeline().when(record.times[last]) }.into())

@@ -207,6 +207,62 @@ fn a_diagnosis_checks_the_balance_in_the_baseline_and_after_it() {
     }
 }
 
+/// Moves the readings of the column at this place to rows of their own, so many seconds later.
+fn stamp_later(folder: &Folder, place: usize, seconds: u32) {
+    let data = folder.read("data.csv");
+    let split = |line: &str| {
+        let (mut early, mut late) = (Vec::from_iter(line.split(',')), vec![""; 7]);
+        std::mem::swap(&mut early[place], &mut late[place]);
+        format!("{}\n{}{}\n", early.join(","), early[0].parse::<u32>().unwrap() + seconds, late.join(","))
+    };
+    let (header, rows) = data.split_once('\n').unwrap();
+    folder.write("data.csv", format!("{header}\n{}", rows.lines().map(split).collect::<String>()));
+}
+
+#[test]
+fn tags_that_are_stamped_seconds_apart_are_one_operating_point() {
+    let study = format!("StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling");
+    let tracked = format!("track {study} --baseline 0..59999");
+    let folder = plant(300, "m_hot", |_, mass, _| mass);
+    let aligned = folder.json(&tracked);
+    stamp_later(&folder, 3, 2);
+    let apart = folder.json(&tracked);
+    for part in ["value", "std_error"] {
+        let [aligned, apart] = [&aligned, &apart].map(|own| own["parameters"]["fouling"][part].as_array().unwrap());
+        assert_eq!(aligned.len(), apart.len());
+        assert_near(apart.last().unwrap(), aligned.last().unwrap().as_f64().unwrap(), 1e-9);
+    }
+
+    let one_meter = plant(24, "true_flow", |_, mass, _| mass);
+    stamp_later(&one_meter, 6, 2);
+    assert_near(
+        &one_meter.json(&format!("fit {study} --unmeasured m_hot"))["parameters"]["fouling"]["value"],
+        1e-4,
+        2e-6,
+    );
+
+    for model in ["StaticPlateExchanger", "PlateExchanger"] {
+        let unbalanced = plant(60, "m_hot", |_, mass, _| mass / 1.04);
+        stamp_later(&unbalanced, 6, 2);
+        let result = unbalanced.json(&format!("fit {}", study.replace("StaticPlateExchanger", model)));
+        assert!(result["warnings"].to_string().contains("4.0% more"), "{}", result["warnings"]);
+    }
+}
+
+#[test]
+fn tags_that_never_meet_in_a_row_do_not_pass_for_a_healthy_plant() {
+    let study = format!("StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling --baseline 0..60000");
+    let folder = plant(300, "m_hot", |_, mass, _| mass);
+    stamp_later(&folder, 6, 300);
+    let run = folder.run(&format!("diagnose {study} --unmeasured m_hot"));
+    assert!(run.code == 2 && run.stderr.contains("a row needs 2 readings"), "{run:?}");
+    assert!(!codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
+    let folder = plant(300, "m_hot", |_, mass, _| mass);
+    stamp_later(&folder, 3, 300);
+    assert!(codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
+    assert!(!codes(&folder.json(&format!("diagnose {study}"))).contains(&"sensor-silent"));
+}
+
 #[test]
 fn any_model_can_declare_a_balance() {
     let model = "model Splitter parameter Real share = 0.5; input Real feed; output Real a = share*feed, b = feed - a;
@@ -230,7 +286,7 @@ fn any_model_can_declare_a_balance() {
 
 #[test]
 fn a_bad_sheet_is_refused_with_the_value_and_the_range() {
-    let cases: [(&str, &str, &[&str]); 9] = [
+    let cases: [(&str, &str, &[&str]); 10] = [
         ("330", "fluid_hot=3,fraction_hot=30", &["fraction_hot", "30", "0.6", "0.3"]),
         ("330", "fluid_hot=3", &["fraction_hot", "0.6"]),
         ("330", "fraction_cold=0.3", &["fraction_cold", "0.3", "water"]),
@@ -239,6 +295,7 @@ fn a_bad_sheet_is_refused_with_the_value_and_the_range() {
         ("330", "plate_width=0.3,plate_length=0.9,chevron_angle=60", &["incomplete", "`gap` is 0", "0.03"]),
         ("330", "plate_width=0.3,plate_length=0.9,gap=0.002", &["incomplete", "chevron_angle", "10 to 80"]),
         ("330", "gap=2.4", &["gap", "2.4", "0.0024"]),
+        ("330", "wall_thickness=0.5", &["wall_thickness", "0.02", "0.0005"]),
         ("330", "area=20,plate_area=0.5", &["not both"]),
     ];
     for (hot, settings, words) in cases {

@@ -78,6 +78,12 @@ fn a_supply_takes_a_volume_flow_at_its_mediums_density() {
 }
 
 #[test]
+fn an_opening_in_per_cent_is_not_taken_for_an_open_valve() {
+    let run = cooler("StaticExchanger", "0,340,290,4,5,30").run("simulate m.mo data.csv");
+    assert!(run.code == 2 && run.stderr.contains("from 0 to 1") && run.stderr.contains("data.csv:2"), "{run:?}");
+}
+
+#[test]
 fn ports_of_different_media_cannot_be_joined() {
     let folder = cooler("StaticExchanger", "0,340,290,4,5,0");
     folder.write("m.mo", folder.read("m.mo").replace("bypass(medium = brine,", "bypass("));

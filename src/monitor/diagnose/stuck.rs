@@ -19,8 +19,11 @@ pub(super) fn screen(
 ) -> (Vec<Fault>, Vec<Notice>, bool) {
     let (mut all, mut faults, mut warnings, mut rests) = (Vec::new(), Vec::new(), Vec::new(), false);
     for column in &record.columns {
-        let mut watch = Watch::default();
-        running.iter().for_each(|&row| watch.take(record.times[row], column.values[row], false));
+        let (mut watch, mut running) = (Watch::default(), running.iter().peekable());
+        // An input may be read in rows of its own, between those that count.
+        let rows =
+            (0..record.times.len()).filter(|row| running.next_if_eq(&row).is_some() || !column.values[*row].is_nan());
+        rows.for_each(|row| watch.take(record.times[row], column.values[row], false));
         let silent = |time| DataNotice::SensorSilent { sensor: column.name.clone(), when: record.show(time) };
         warnings.extend(watch.silent().map(|time| silent(time).into()));
     }

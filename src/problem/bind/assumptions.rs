@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::base::number::count;
 use crate::base::{Error, Progress, Result, words};
 use crate::graph::{Expr, Symbol};
 use crate::language::{Among, Initial, Model, Parameter, Quantity, Role, State, Variable};
 use crate::problem::{
-    Likelihood, Noise, Output, Prior, Problem, ProcessNoise, Reading, Target, Unknown, Unmeasured, simulate,
+    Experiment, Likelihood, Noise, Output, Prior, Problem, ProcessNoise, Reading, Target, Unknown, Unmeasured, simulate,
 };
 
 /// The filter's work in a row goes with the cube of the states.
@@ -50,6 +51,30 @@ impl Freed {
         }
         let error = Error::input("with unmeasured inputs, the noise must be stated for every output or be of one kind");
         Err(error.about("unmeasured").hint("give each measured variable its standard deviation under [noise]"))
+    }
+
+    /// Refuses rows in each of which the unmeasured inputs can make up for every reading, whatever the unknowns are.
+    pub fn check_rows(&self, problem: &Problem) -> Result<()> {
+        let free = self.by_row.len();
+        let tells = |own: &Experiment| {
+            let is_read = |row: usize, readings: &[f64]| readings.get(row).is_some_and(|reading| !reading.is_nan());
+            (0..own.drive.times.len()).any(|row| own.measured.iter().filter(|own| is_read(row, own)).count() > free)
+        };
+        if free == 0
+            || problem.unknowns.is_empty()
+            || problem.outputs.is_empty()
+            || problem.experiments.iter().any(tells)
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "with {}, a row needs {} readings of outputs to say anything of the parameters, and none has",
+            count(free, "unmeasured input"),
+            free + 1
+        );
+        Err(Error::input(message)
+            .about("unmeasured")
+            .hint("measure another output, or export the tags at common times"))
     }
 }
 

@@ -77,6 +77,7 @@ pub fn bind(mut model: Arc<Model>, mut runs: Vec<Run>, settings: &Settings, prog
         Units::new(&problem.model, logs.iter().map(|log| &log.origin)).impress(&mut problem.model);
     }
     problem.unknowns = unknowns::list(&problem, &shared, &own)?;
+    freed.check_rows(&problem)?;
     problem.assumptions.priors = assumptions::priors(&problem, &settings.errors.priors)?;
     if !freed.states.is_empty() && !settings.errors.unfiltered && !problem.experiments.is_empty() {
         assumptions::add_process_noise(&mut problem, &freed.states, progress);

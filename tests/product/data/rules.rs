@@ -206,6 +206,20 @@ fn the_long_layout_merges_tags_in_any_order() {
 }
 
 #[test]
+fn a_quality_column_speaks_of_the_tag_that_it_follows() {
+    let rows = "0,1,Good,5,192\n1,2,Bad,6,192\n2,3,\"Good, Non-specific\",7,0\n3,,Bad,8,192\n";
+    for header in ["u [K],u Quality,y,y.Quality", "u,Quality,y,Quality"] {
+        let record = read(format!("time,{header}\n{rows}"), "u y", "");
+        assert_column(&record, "u", &[1.0, NONE, 3.0, NONE]);
+        assert_column(&record, "y", &[5.0, 6.0, NONE, 8.0]);
+        assert!(record.left_out[0].starts_with("2 readings whose quality") && record.form.unused.is_empty());
+    }
+    assert_column(&read("time,y,y quality\n0,5,0.98\n1,6,0.97\n", "y", ""), "y", &[5.0, 6.0]);
+    assert_column(&read("time,y,y quality\n0,5,\n1,6,Bad\n", "y", ""), "y", &[5.0, NONE]);
+    assert_column(&read("time,y,Status\n0,5,Running\n1,6,Error\n", "y", ""), "y", &[5.0, 6.0]);
+}
+
+#[test]
 fn a_hundred_thousand_variables_can_be_wanted() {
     let names: String = (0..100_000).map(|index| format!("cell[{index}].T ")).collect();
     assert_column(&read("time,cell[99999].T\n0,1\n", &names, ""), "cell[99999].T", &[1.0]);
