@@ -96,8 +96,8 @@ package Pipework "Plate exchangers with ports, and the parts that join them"
     constant PressureLoss laminar = 1 "below this the flow is in proportion to the loss, so that its slope is finite";
     Real share = max(leakage, min(min(opening, 1), rangeability^(opening - 1))) "of Kv";
   equation
-    assert(opening < 1.5, "an opening runs from 0 to 1; for per cent, give its input the unit \"1\" and its column the unit %",
-      AssertionLevel.error);
+    assert(opening < 10, "an opening runs from 0 to 1; for per cent, give its input the unit \"1\" and its column the unit %, "
+      + "and limit a controller's output with `min`", AssertionLevel.error);
     m = share*Kv/3600*sqrt(1000*density(medium, outlet.h_outflow)/1e5)*dp/(dp^2 + laminar^2)^0.25;
     inlet.m_flow + outlet.m_flow = 0;
     outlet.h_outflow = inStream(inlet.h_outflow);

@@ -69,7 +69,8 @@ impl Header {
         let timed = !times.is_empty() || wanted.time_column().is_none_or(str::is_empty);
         Self {
             line: row.line,
-            score: variables.len() + times.len().min(1) + usize::from(value.is_some()),
+            // Cut at its spaces, `T\tT Quality` would name one variable twice.
+            score: variables.len().min(found.len()) + times.len().min(1) + usize::from(value.is_some()),
             complete: timed
                 && (!variables.is_empty() || !times.is_empty() || value.is_some())
                 && (value.is_some() || wanted.essential.iter().all(|variable| found.contains(variable))),

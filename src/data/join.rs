@@ -1,7 +1,4 @@
-//! Several records of one experiment as one, joined by time, and rows added to a record or merged.
-
-use std::mem::replace;
-use std::ops::Range;
+//! Several records of one experiment as one, joined by time, and rows added to a record.
 
 use super::moment::Clock;
 use super::record::{Censored, Column, Record};
@@ -45,22 +42,6 @@ impl Record {
             *column = spread;
         }
         rows
-    }
-
-    /// Makes one row of each of these ascending stretches, at the time of its last, when all of it is known.
-    pub fn merge_rows(&mut self, stretches: &[Range<usize>]) {
-        let mut stays = vec![true; self.times.len()];
-        stretches.iter().for_each(|rows| stays[rows.start..rows.end - 1].fill(false));
-        let places =
-            Vec::from_iter(stays.iter().scan(0, |next, &stays| Some(replace(next, *next + usize::from(stays)))));
-        let kept = || (0..stays.len()).filter(|&row| stays[row]);
-        self.times = kept().map(|row| self.times[row]).collect();
-        self.lines = kept().filter_map(|row| self.lines.get(row).copied()).collect();
-        for column in &mut self.columns {
-            let mut merged = column.blank(self.times.len());
-            merged.copy_from(column, &places);
-            *column = merged;
-        }
     }
 }
 

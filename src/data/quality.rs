@@ -1,15 +1,19 @@
 //! The columns in which a historian says whether a reading can be used.
 
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
 use super::grid::{Cell, Row};
-use super::header::columns_named;
-use super::label::{key, split_unit};
+use super::header::{Header, columns_named};
+use super::label::{key, names_unit, split_unit};
 use super::record::Record;
 use super::words::{Example, quote};
 use crate::base::number::count;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// `Good`, with or without a detail after it, or 192.
+    /// `Good`, with or without a detail after it, or its code.
     Opc,
     /// 1 or `true`.
     Validity,
@@ -17,8 +21,11 @@ enum Kind {
     Status,
 }
 
+/// In OPC DA's byte, the two highest bits say "good", and the others give a detail and a limit.
+const OPC_GOOD: RangeInclusive<f64> = 192.0..=219.0;
+
 const NAMES: [(Kind, &[&str]); 3] = [
-    (Kind::Opc, &["quality", "opcquality", "dataquality", "qc", "qualität", "качество"]),
+    (Kind::Opc, &["quality", "qualitycode", "opcquality", "dataquality", "qc", "qualität", "качество"]),
     (Kind::Validity, &["validity", "valid", "isvalid"]),
     (Kind::Status, &["status", "statuscode", "flag", "flags"]),
 ];
@@ -27,39 +34,24 @@ const NAMES: [(Kind, &[&str]); 3] = [
 pub struct Quality {
     kind: Kind,
     pub column: usize,
+    /// A column beside each tag is often filled only where there is something to say.
+    may_be_blank: bool,
 }
 
 impl Quality {
     /// The columns that are called nothing else.
     pub fn columns(headers: &[String]) -> Vec<Self> {
-        let named = |&(kind, names)| columns_named(headers, names).map(move |column| Self { kind, column });
+        let named = |&(kind, names)| {
+            columns_named(headers, names).map(move |column| Self { kind, column, may_be_blank: false })
+        };
         NAMES.iter().flat_map(named).collect()
-    }
-
-    /// The columns that speak of the readings in `column` alone. They follow it, and bear its name, as `TT101 Quality`
-    /// does, or a name that comes once for each tag. One that calls none of the `first` rows good has codes of its own,
-    /// or is the quality of steam, and counts as a status.
-    pub fn beside<'a>(headers: &[String], column: usize, first: impl Iterator<Item = &'a Row> + Clone) -> Vec<Self> {
-        /// A unit and a quality may follow a reading, in either order.
-        const NEAR: usize = 2;
-        let name = key(split_unit(&headers[column]).map_or(&headers[column], |(bare, _)| bare));
-        let (tag, is_value) = name.strip_suffix("value").map_or((name.as_str(), false), |tag| (tag, true));
-        let found = (column + 1..headers.len().min(column + 1 + NEAR)).filter_map(|other| {
-            let own = key(&headers[other]);
-            let repeats =
-                || other == column + 1 && headers.iter().filter(|&header| *header == headers[other]).count() > 1;
-            let word = own.strip_prefix(&name).or(own.strip_prefix(tag).filter(|_| is_value));
-            let kind = NAMES.iter().find(|names| names.1.contains(&word.unwrap_or(&own)))?.0;
-            (word.is_some() || repeats()).then_some(Self { kind, column: other })
-        });
-        let praises = |own: Self| first.clone().any(|row| own.is_good(row));
-        found.map(|own| if praises(own) { own } else { Self { kind: Kind::Status, ..own } }).collect()
     }
 
     fn is_good(self, row: &Row) -> bool {
         let cell = row.cell(self.column);
         match self.kind {
-            Kind::Opc => begins(cell, &["good"]) || cell.number() == Some(192.0),
+            _ if self.may_be_blank && cell == Cell::Empty => true,
+            Kind::Opc => begins(cell, &["good", "ok"]) || cell.number().is_some_and(|code| OPC_GOOD.contains(&code)),
             Kind::Validity => begins(cell, &["true", "valid", "good", "ok", "yes"]) || cell.number() == Some(1.0),
             Kind::Status => !begins(cell, &["bad", "uncertain", "invalid", "error", "fail"]),
         }
@@ -69,6 +61,52 @@ impl Quality {
 fn begins(cell: Cell, words: &[&str]) -> bool {
     let Cell::Text(text) = cell else { return false };
     words.iter().any(|word| text.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word)))
+}
+
+/// The columns of a wide file that each speak of one tag.
+pub struct ByTag<'h> {
+    names: &'h [String],
+    /// Those that bear the name of their tag, as `TT101 Quality` does, by its key.
+    named: FxHashMap<String, Vec<(Kind, usize)>>,
+    /// Those that have the bare word, once for each tag, and whether they stand before their tags.
+    bare: FxHashMap<usize, (Kind, bool)>,
+}
+
+impl<'h> ByTag<'h> {
+    pub fn new(header: &'h Header) -> Self {
+        let mut all = Self { names: &header.names, named: FxHashMap::default(), bare: FxHashMap::default() };
+        for (column, name) in header.names.iter().map(|name| key(name)).enumerate() {
+            for (kind, words) in NAMES {
+                for tag in words.iter().filter_map(|word| name.strip_suffix(word)) {
+                    all.named.entry(tag.into()).or_default().push((kind, column));
+                }
+            }
+        }
+        let bare = all.named.remove("").unwrap_or_default();
+        for (kind, _) in NAMES {
+            let columns = Vec::from_iter(bare.iter().filter(|own| own.0 == kind).map(|own| own.1));
+            if let [first, _, ..] = columns[..] {
+                let leads = first.checked_sub(1).is_none_or(|before| header.times.contains(&before));
+                all.bare.extend(columns.into_iter().map(|column| (column, (kind, leads))));
+            }
+        }
+        all
+    }
+
+    /// Those of the tag in `column`. One that calls none of the `first` rows good has codes of its own, or is the
+    /// quality of steam, and counts as a status.
+    pub fn of<'a>(&self, column: usize, first: impl Iterator<Item = &'a Row> + Clone) -> Vec<Quality> {
+        let tag = key(split_unit(&self.names[column]).map_or(&self.names[column], |(bare, _)| bare));
+        let named = self.named.get(tag.strip_suffix("value").unwrap_or(&tag)).into_iter().flatten().copied();
+        let after = column + 1 + usize::from(self.names.get(column + 1).is_some_and(|next| names_unit(next)));
+        let beside = |(other, leads)| self.bare.get(&other).filter(|own| own.1 == leads).map(|own| (own.0, other));
+        let proven = |(kind, column)| {
+            let is_praised = first.clone().any(|row| Quality { kind, column, may_be_blank: false }.is_good(row));
+            Quality { kind: if is_praised { kind } else { Kind::Status }, column, may_be_blank: true }
+        };
+        let sides = [(column.wrapping_sub(1), true), (after, false)];
+        named.chain(sides.into_iter().filter_map(beside)).map(proven).collect()
+    }
 }
 
 /// The readings that are left out for their quality.

@@ -8,7 +8,7 @@ use super::label::{names_unit, states_unit};
 use super::names::Names;
 use super::numbers::{Marks, Numbers};
 use super::order;
-use super::quality::{Quality, Rejected};
+use super::quality::{ByTag, Quality, Rejected};
 use super::record::Record;
 use super::row_filter::RowFilter;
 use super::settings::Timing;
@@ -64,6 +64,7 @@ impl<'a> Wide<'a> {
             let labelled = rows.ahead.iter().take_while(|row| row.cell(0).is_word() || row.first().is_none()).count();
             rows.ahead.drain(..labelled);
         }
+        let by_tag = ByTag::new(&header);
         let series = assigned.into_iter().map(|(found, column)| {
             let (title, wanted) = (&header.names[column], &names.wanted[found.variable]);
             let is_for_units = header.names.get(column + 1).is_some_and(|next| next.is_empty() || names_unit(next));
@@ -78,8 +79,7 @@ impl<'a> Wide<'a> {
                 _ => (header.line, details.unit_of(title, |text| convert::converts(wanted, text))),
             };
             let binding = Binding::new(&names, found, title, unit, line)?;
-            let mut qualities =
-                Quality::beside(&header.names, column, rows.ahead.iter().filter(|row| row.cell(column).is_number()));
+            let mut qualities = by_tag.of(column, rows.ahead.iter().filter(|row| row.cell(column).is_number()));
             qualities.retain(|own| !columns.contains(&own.column));
             Ok(Series { column, unit: beside.map(|_| column + 1), qualities, numbers: binding.numbers(), binding })
         });

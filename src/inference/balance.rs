@@ -7,7 +7,7 @@ use crate::base::notice::{DataNotice, Notice};
 use crate::graph::{Expr, Symbol};
 use crate::language::Balance;
 use crate::problem::{Noise, Problem, Setting, on_rows};
-use crate::screen::{MEDIAN_DEVIATION, median, scans};
+use crate::screen::{MEDIAN_DEVIATION, gather_scans, median};
 
 /// The record is cut into this many blocks, whose scatter gives the error of a mean however its rows are correlated.
 const BLOCKS: usize = 10;
@@ -83,21 +83,15 @@ fn sides(
 ) -> Vec<(f64, [f64; 2])> {
     let (model, experiment) = (&problem.model, &problem.experiments[e]);
     let times = &experiment.drive.times;
-    let columns = Vec::from_iter(experiment.measured.iter().filter(|own| !own.is_empty()).map(Vec::as_slice));
-    let scans = scans(times, &columns);
+    let mut measured = experiment.measured.clone();
+    gather_scans(times, &mut Vec::from_iter(measured.iter_mut().filter(|own| !own.is_empty()).map(Vec::as_mut_slice)));
     let readings = |variable: usize| {
         let o = problem.outputs.iter().position(|output| output.variable == variable)?;
         let shift = match problem.outputs[o].noise {
             Noise::Known(sd) if shifted == Some(o) => sd,
             _ => 0.0,
         };
-        let measured = Some(&experiment.measured[o]).filter(|own| !own.is_empty())?;
-        let mut readings = Vec::from_iter(measured.iter().map(|reading| reading + shift));
-        for scan in &scans {
-            let read = scan.clone().find(|&row| !readings[row].is_nan());
-            readings.swap(read.unwrap_or(scan.start), scan.end - 1);
-        }
-        Some(readings)
+        (!measured[o].is_empty()).then(|| measured[o].iter().map(|reading| reading + shift).collect::<Vec<f64>>())
     };
     let parameters = Setting::new(problem, e, problem.columns(e)).at(problem, values).parameters;
     let computed = |formula: Expr| {

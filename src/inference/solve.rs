@@ -52,6 +52,8 @@ fn settled(
             optimum.failure = optimum.failure.or_else(|| partial.then(|| Error::cancelled().message));
             break;
         }
+        // Whether the plant runs may show only in an input that has no sensor.
+        keep_unmeasured(compiled, binding, &optimum, progress)?;
         let more = if may_unsettle { binding.settle(&optimum.point.values, &optimum.outputs, progress)? } else { 0 };
         let unsettled = more > 0;
         may_unsettle = !unsettled || partial || more as f64 > FEW_MORE * rows as f64;

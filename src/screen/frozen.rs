@@ -84,6 +84,11 @@ impl Watch {
         watch
     }
 
+    /// The rows since its last reading.
+    pub fn age(&self) -> usize {
+        self.missing
+    }
+
     pub fn is_noisy(&self) -> bool {
         self.limits.is_some()
     }

@@ -55,6 +55,19 @@ impl Gaps {
         self.spacing.is_some()
     }
 
+    /// For a row without a reading: if it only falls between two of the input's own stamps, how far it is from the last
+    /// to the `next`. Where that is not known yet, a row counts as being at the last if it is just after it.
+    pub fn share(&self, time: f64, next: Option<f64>) -> Option<f64> {
+        /// In usual steps: a longer one has lost a reading, and an input moves little in the shorter.
+        const LONGEST_STEP: f64 = 1.5;
+        const JUST_AFTER: f64 = 0.1;
+        let (last, spacing) = self.last.zip(self.spacing)?;
+        match next.filter(|&next| next > last && next - last < LONGEST_STEP * spacing) {
+            Some(next) => Some((time - last) / (next - last)),
+            None => (time - last < JUST_AFTER * spacing).then_some(0.0),
+        }
+    }
+
     /// Whether the next row is in a long gap or ends one, given whether it has a reading.
     pub fn take(&mut self, time: f64, read: bool) -> bool {
         let length = self.last.map_or(0.0, |last| time - last);

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use code::Codes;
 pub use frozen::{Frozen, Watch, frozen};
 pub use gap::{Gaps, long_gaps};
-pub use scan::scans;
+pub use scan::gather_scans;
 pub use spike::{GROSS, Residual, Spikes, input_suspects, ordinary_range, spikes, stands_out, suspects};
 pub use statistics::{MEDIAN_DEVIATION, median, moments, noise, spacing};
 pub use stop::{RUNNING, Stops, is_running, settling_time};

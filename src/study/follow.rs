@@ -23,6 +23,8 @@ const QUEUE: usize = 1024;
 /// While rows wait, the state is offered this often. While none come, an interruption is noticed within the shorter time.
 const REST_EVERY: Duration = Duration::from_secs(2);
 const LISTEN_EVERY: Duration = Duration::from_millis(20);
+/// So many measurements in a row that lack an input are no passing dropout.
+const MOST_LOST: usize = 100;
 
 /// One row of a stream, and the estimates after it.
 pub struct Update<'a> {
@@ -82,8 +84,20 @@ impl Study {
 
         let (mut next, mut rested) = (wait(&rows, progress), Instant::now());
         let columns = Vec::from_iter(record.columns.iter().map(|column| Used::new(column, false)));
+        let is_output = |&c: &usize| setup.model.inputs.iter().all(|own| own.quantity.name != record.columns[c].name);
+        let outputs = Vec::from_iter((0..record.columns.len()).filter(is_output));
         let units = Units::of_columns(&setup.model, &columns);
-        let mut remarks = Remarks { name, units, line: 0, seen: Some(0), late: false, said: Vec::new() };
+        let mut remarks = Remarks {
+            name,
+            units,
+            line: 0,
+            seen: Some(0),
+            late: false,
+            used: None,
+            lost: 0,
+            patience: MOST_LOST,
+            said: Vec::new(),
+        };
         let outcome = loop {
             match next {
                 Ok(Some(Arrival::Row(Sample { time, .. }))) if time > to => break Ok(()),
@@ -96,6 +110,11 @@ impl Study {
                         // A row that fails may be half taken, so the state stays as it was last stored.
                         let taken = tracker.offer(time, line, &values, progress).map_err(|e| self.keys.locate(e))?;
                         remarks.on_row(line, taken, &tracker, follower);
+                        let measures = outputs.iter().any(|&column| !values[column].is_nan());
+                        if let Some(since) = measures.then(|| remarks.turns_stale(time, taken.0)).flatten() {
+                            let when = record.timeline().when(since);
+                            follower.warn(&remarks.at(Some(line), TrackNotice::StaleTrack { when }));
+                        }
                         let (clock, parameters) =
                             (record.clock.as_ref(), plan.tracked().zip(tracker.points()).collect());
                         if !follower.update(&Update { line, time, clock, status: taken.0, parameters })? {
@@ -135,6 +154,10 @@ struct Remarks<'a> {
     /// The rows that a saved state had seen, until the first new one.
     seen: Option<usize>,
     late: bool,
+    /// The time of the last measurement that had its inputs, how many have lacked one since, and how many may.
+    used: Option<f64>,
+    lost: usize,
+    patience: usize,
     said: Vec<Notice>,
 }
 
@@ -151,6 +174,17 @@ impl Remarks<'_> {
             _ => {}
         }
         self.seen.is_some()
+    }
+
+    /// Takes a row that has a measurement. Gives the time of the last that had its inputs too, if that is now too long ago.
+    fn turns_stale(&mut self, time: f64, status: Status) -> Option<f64> {
+        if status != Status::Gap {
+            // An input that is seldom read is no news the second time.
+            (self.used, self.patience) = (Some(time), self.patience.max(2 * replace(&mut self.lost, 0)));
+            return None;
+        }
+        self.lost += 1;
+        (self.lost == self.patience).then(|| self.used.unwrap_or(time))
     }
 
     fn on_row(&mut self, line: u32, (status, dropped): (Status, bool), tracker: &Tracker, follower: &mut dyn Follower) {

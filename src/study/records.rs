@@ -13,7 +13,7 @@ use crate::data::{self, Moment, Record, Timing, Wanted};
 use crate::graph::{Expr, Symbol};
 use crate::language::{Quantity, Role, VOLUME_FLOW, Value};
 use crate::problem::{Noise, Run};
-use crate::screen::scans;
+use crate::screen::gather_scans;
 
 /// What a record is read for, which decides where its run begins.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,7 +77,7 @@ impl Setup {
     fn load(&self, entry: &Data, mut record: Record, purpose: Purpose) -> Result<Loaded> {
         let (keys, own) = (&self.study.keys, &entry.own);
         self.apply_mask(own, &mut record)?;
-        if purpose == Purpose::Monitoring || (!keys.unmeasured.is_empty() && self.model.is_static()) {
+        if !keys.unmeasured.is_empty() && self.model.is_static() && record.timed {
             self.gather_scans(&mut record);
         }
         let scopes = || std::iter::once(own).chain((purpose != Purpose::Validation).then_some(&keys.shared));
@@ -97,15 +97,13 @@ impl Setup {
         })
     }
 
-    /// Makes one row of the readings of one instant, for the jobs that cannot look ahead to the next row.
-    pub(super) fn gather_scans(&self, record: &mut Record) {
-        let columns = Vec::from_iter(record.columns.iter().map(|column| &column.values[..]));
-        let scans = if record.timed { scans(&record.times, &columns) } else { Vec::new() };
-        if !scans.is_empty() {
-            record.merge_rows(&scans);
-            let rows = count(scans.len(), "row");
-            record.conversions.push(format!("tags that are stamped one just after another gathered into {rows}"));
-        }
+    /// Puts the outputs' readings of one instant into one row, where an unmeasured input must explain them all.
+    fn gather_scans(&self, record: &mut Record) {
+        let is_output = |name: &str| self.model.inputs.iter().all(|input| input.quantity.name != name);
+        let outputs = record.columns.iter_mut().filter(|column| is_output(&column.name));
+        let moved = gather_scans(&record.times, &mut Vec::from_iter(outputs.map(|column| &mut column.values[..])));
+        let note = || format!("{} stamped just after another output's, and taken with that", count(moved, "reading"));
+        record.conversions.extend((moved > 0).then(note));
     }
 
     /// A mask goes by rows and not by times, since it may tell one replicate from another.

@@ -50,9 +50,6 @@ impl Study {
                 .lacks("there are no data to track")
                 .hint("name a file after the model, or as `data` in the study"));
         };
-        if !begun {
-            setup.gather_scans(&mut run.record);
-        }
         if resumable {
             needs_times(&run.record)?;
         }

@@ -175,6 +175,24 @@ fn one_flow_meter_is_enough_and_a_heat_meter_stands_in_for_it() {
 }
 
 #[test]
+fn a_stop_of_the_side_that_has_no_meter_is_left_out() {
+    let folder = plant(60, "true_flow", |_, mass, _| mass);
+    let stop = |(row, line): (usize, &str)| {
+        let mut cells = Vec::from_iter(line.split(','));
+        if (21..=35).contains(&row) {
+            // The cold water passes unwarmed, and the hot outlet cools in its pipe.
+            (cells[5], cells[6]) = ("298", cells[2]);
+        }
+        cells.join(",") + "\n"
+    };
+    folder.write("data.csv", folder.read("data.csv").lines().enumerate().map(stop).collect::<String>());
+    let result = folder
+        .json(&format!("fit StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling --unmeasured m_hot"));
+    assert_near(&result["parameters"]["fouling"]["value"], 1e-4, 2e-6);
+    assert_near(&result["parameters"]["fouling"]["std_error"], 0.0, 1e-6);
+}
+
+#[test]
 fn sides_that_disagree_are_told_by_how_much() {
     let fit = format!("fit StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling");
     let result = plant(60, "m_hot", |_, mass, _| mass / 1.04).json(&fit);
@@ -227,11 +245,9 @@ fn tags_that_are_stamped_seconds_apart_are_one_operating_point() {
     let aligned = folder.json(&tracked);
     stamp_later(&folder, 3, 2);
     let apart = folder.json(&tracked);
-    for part in ["value", "std_error"] {
-        let [aligned, apart] = [&aligned, &apart].map(|own| own["parameters"]["fouling"][part].as_array().unwrap());
-        assert_eq!(aligned.len(), apart.len());
-        assert_near(apart.last().unwrap(), aligned.last().unwrap().as_f64().unwrap(), 1e-9);
-    }
+    let last = |result: &serde_json::Value, part| result["parameters"]["fouling"][part].as_array()?.last()?.as_f64();
+    assert_near(&last(&apart, "value").unwrap(), 1e-4, 1e-6);
+    assert_near(&(last(&apart, "std_error").unwrap() / last(&aligned, "std_error").unwrap()), 1.0, 0.3);
 
     let one_meter = plant(24, "true_flow", |_, mass, _| mass);
     stamp_later(&one_meter, 6, 2);
@@ -259,8 +275,10 @@ fn tags_that_never_meet_in_a_row_do_not_pass_for_a_healthy_plant() {
     assert!(!codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
     let folder = plant(300, "m_hot", |_, mass, _| mass);
     stamp_later(&folder, 3, 300);
-    assert!(codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
+    assert!(!codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
     assert!(!codes(&folder.json(&format!("diagnose {study}"))).contains(&"sensor-silent"));
+    let folder = plant(300, "m_hot", |row, mass, _| if row <= 100 { mass } else { f64::NAN });
+    assert!(codes(&folder.json(&format!("track {study}"))).contains(&"stale-track"));
 }
 
 #[test]

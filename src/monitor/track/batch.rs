@@ -5,6 +5,7 @@
 
 use nalgebra::DMatrix;
 
+use super::feed::Sample;
 use super::feed::record;
 use super::plan::Earlier;
 use super::schema::{Batch, Feed, Readings, Row};
@@ -110,14 +111,14 @@ impl Batch {
         Ok(batch)
     }
 
-    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Status {
-        let (row, count) = (self.feed.take(plan, time, values, self.stops.down), self.step.len());
+    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, sample: Sample) -> Status {
+        let (row, count) = (self.feed.take(plan, sample, self.stops.down), self.step.len());
         let columns = Columns { count, parameters: self.parameter_columns.clone(), states: self.state_columns.clone() };
         let drive = record(&[self.row.clone(), row.clone()], self.feed.hold).drive;
         let observed = runner.run(&drive, &self.parameters, Start::Continue(&self.model), (&columns, self.accuracy));
         let observed = observed.ok().filter(|own| flat(&own.end.sensitivities).iter().all(|slope| slope.is_finite()));
         let Some(observed) = observed else { return Status::Unsolved };
-        let runs = self.stops.take(time, runs(&observed, 1), false) == screen::Status::Good;
+        let runs = self.stops.take(sample.time, runs(&observed, 1), false) == screen::Status::Good;
         let mut status = if row.blind { Status::Gap } else { Status::Unmeasured };
         for (output, (own, &reading)) in self.outputs.iter_mut().zip(row.readings.iter()).enumerate().filter(|_| runs) {
             let Some(terms) = own.row(reading, &observed.at(1, output)[..=count]) else { continue };

@@ -1,4 +1,4 @@
-//! Rows as the estimators take them: screened, with the holes in their inputs bridged by the last readings.
+//! Rows as the estimators take them: screened, with the holes in their inputs bridged.
 
 use super::Plan;
 use super::schema::{Feed, Row};
@@ -8,6 +8,16 @@ use crate::language::Quantity;
 use crate::monitor::plant::Rows;
 use crate::monitor::sensors::is_at_rest;
 use crate::screen::{Codes, Gaps, Watch};
+
+/// A row as it comes.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub time: f64,
+    /// One for each column.
+    pub values: &'a [f64],
+    /// The time and the value of each column's next reading, as far as a file shows them. A stream shows none.
+    pub ahead: &'a [Option<(f64, f64)>],
+}
 
 impl Row {
     /// The last row of a record, as one that the model has reached.
@@ -54,8 +64,8 @@ impl Feed {
         self.watches.iter().zip(plan.plant.sensors()).enumerate().filter_map(doubt).collect()
     }
 
-    /// `values` has one for each column. The plant `is_down` if it was when the model was last run.
-    pub fn take(&mut self, plan: &Plan, time: f64, values: &[f64], is_down: bool) -> Row {
+    /// The plant `is_down` if it was when the model was last run.
+    pub fn take(&mut self, plan: &Plan, Sample { time, values, ahead }: Sample, is_down: bool) -> Row {
         let (plant, is_static) = (&plan.plant, plan.plant.model.is_static());
         let mut read =
             |place: Option<usize>| place.filter(|&c| !self.codes[c].take(values[c])).map_or(f64::NAN, |c| values[c]);
@@ -64,6 +74,10 @@ impl Feed {
         self.watches.resize_with(readings.len(), Watch::default);
         let mut inputs = readings.iter().zip(plant.sensors()).zip(&self.watches).take(plant.inputs.len());
         let is_idle = is_down || inputs.any(|((&reading, own), watch)| watch.is_noisy() && is_at_rest(own, reading));
+        // An input with stamps of its own has been read since this row's outputs last were. Any other that the row lacks
+        // is lost, or slower than they are, and may have done anything meanwhile.
+        let outputs = self.watches.iter().zip(&readings).skip(plant.inputs.len()).filter(|own| !own.1.is_nan());
+        let youngest = outputs.map(|own| own.0.age()).min().unwrap_or(usize::MAX);
         for (sensor, watch) in self.watches.iter_mut().enumerate().filter(|own| plan.places[own.0].is_some()) {
             watch.take(time, readings[sensor], is_idle);
             if is_dead(plan, sensor, watch) {
@@ -71,16 +85,29 @@ impl Feed {
             }
         }
         let mut readings = readings.into_iter();
-        let mut blind = false;
-        for ((&i, gaps), reading) in plant.inputs.iter().zip(&mut self.gaps).zip(readings.by_ref()) {
-            let in_gap = gaps.take(time, !reading.is_nan());
-            // Without states, a row stands alone and borrows nothing from the one before.
-            blind |= if is_static { reading.is_nan() && gaps.is_sampled() } else { in_gap };
-            self.inputs[i] = if reading.is_nan() { self.inputs[i] } else { reading };
+        let (mut blind, mut inputs) = (false, self.inputs.clone());
+        for (sensor, (&i, reading)) in plant.inputs.iter().zip(readings.by_ref()).enumerate() {
+            let gaps = &mut self.gaps[sensor];
+            if !reading.is_nan() {
+                (self.inputs[i], inputs[i]) = (reading, reading);
+                blind |= gaps.take(time, true) && !is_static;
+                continue;
+            }
+            let is_sound = |c: usize, value: f64| {
+                !self.codes[c].is_code(value) && !possible(&plant.model.inputs[i].quantity, value).is_nan()
+            };
+            let next = plan.places[sensor].and_then(|c| (*ahead.get(c)?).filter(|next| is_sound(c, next.1)));
+            let share = gaps.share(time, next.map(|next| next.0)).filter(|_| self.watches[sensor].age() <= youngest);
+            if let Some((share, (_, next))) = share.zip(next).filter(|_| self.hold == Hold::Linear) {
+                inputs[i] += share * (next - inputs[i]);
+            }
+            // Without states, a row stands alone, and nothing makes up for a reading that is lost.
+            let in_gap = gaps.take(time, false);
+            blind |= if is_static { share.is_none() && gaps.is_sampled() } else { in_gap };
         }
         let counts = !blind && !plan.is_excluded(time);
         let readings = readings.map(|reading| if counts { reading } else { f64::NAN }).collect();
-        Row { time, inputs: self.inputs.clone(), readings, blind, mended: false }
+        Row { time, inputs, readings, blind, mended: false }
     }
 }
 

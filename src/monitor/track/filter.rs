@@ -6,6 +6,7 @@
 
 use nalgebra::DVector;
 
+use super::feed::Sample;
 use super::feed::record;
 use super::schema::{Feed, Filter, Memory, Row, Suspects};
 use super::{Plan, Point, Status};
@@ -85,8 +86,8 @@ impl Filter {
     }
 
     /// Takes a row, and says what became of the last few, this one last.
-    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, time: f64, values: &[f64]) -> Vec<Status> {
-        let row = self.feed.take(plan, time, values, self.stops.down);
+    pub fn push(&mut self, plan: &Plan, runner: &mut Runner, sample: Sample) -> Vec<Status> {
+        let row = self.feed.take(plan, sample, self.stops.down);
         let (own, last) = (if row.blind { Status::Gap } else { Status::Waiting }, self.rows.len() - 1);
         let resumes = last > 0 && self.rows[last].blind && !row.blind && self.calibration.carried > 0;
         let mut statuses = if resumes { self.advance(plan, runner) } else { Vec::new() };

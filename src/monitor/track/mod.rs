@@ -2,8 +2,8 @@
 //!
 //! A [`Tracker`] stores rows until it can open with a batch fit: of the baseline, or else of the shortest stretch that
 //! determines the parameters. From there `filter` follows them and forgets, or with an endless memory `batch` keeps that
-//! fit up to date. No row looks at a later one, and all that changes is in one [`State`], so a record, a stream and a
-//! resumed run are the same computation.
+//! fit up to date. No row looks at a later one, but for an input with stamps of its own, and all that changes is in one
+//! [`State`]. So a record, a stream and a resumed run are the same computation.
 
 mod batch;
 mod feed;
@@ -21,6 +21,7 @@ pub use self::format_1::migrate as from_format_1;
 pub use self::plan::{Goal, Plan};
 pub use self::schema::State;
 
+use self::feed::Sample;
 use self::schema::Estimator;
 use crate::base::{Error, Notice, Numbers, Progress, Result};
 use crate::data::Record;
@@ -145,7 +146,8 @@ impl<'p> Tracker<'p> {
     /// Takes a row, which has a value or NaN for each of the plan's columns. A row with the time of the last is a replicate.
     ///
     /// It says what became of the last few rows, this one last.
-    fn push(&mut self, time: f64, line: u32, values: &[f64], progress: &Progress) -> Result<Vec<Status>> {
+    fn push(&mut self, sample: Sample, line: u32, progress: &Progress) -> Result<Vec<Status>> {
+        let Sample { time, values, .. } = sample;
         self.pass(time, progress)?;
         let (plan, state) = (self.plan, &mut self.state);
         if plan.baseline().is_some_and(|own| time < own.hull().1 && !own.contains(time)) {
@@ -158,9 +160,9 @@ impl<'p> Tracker<'p> {
                 // Without a baseline, the memory may grow as long as the record.
                 let length = state.first.filter(|_| plan.baseline().is_none()).map_or(0.0, |first| time - first);
                 filter.memory.longest = filter.memory.longest.max(length);
-                return Ok(filter.push(plan, &mut self.runner, time, values));
+                return Ok(filter.push(plan, &mut self.runner, sample));
             }
-            Some(Estimator::Batch(batch)) => batch.push(plan, &mut self.runner, time, values),
+            Some(Estimator::Batch(batch)) => batch.push(plan, &mut self.runner, sample),
             None => Status::Calibrating,
         };
         if state.estimator.is_none() || state.rows <= MOST_STORED_ROWS {
@@ -186,7 +188,7 @@ impl<'p> Tracker<'p> {
             _ => {}
         }
         if self.release(time, progress)? || !self.state.leaps(time) {
-            let statuses = self.push(time, line, values, progress)?;
+            let statuses = self.push(Sample { time, values, ahead: &[] }, line, progress)?;
             return Ok((statuses[statuses.len() - 1], held.is_some_and(|held| held > time)));
         }
         self.state.held = [time, f64::from(line)].iter().chain(values).copied().collect();
@@ -197,7 +199,11 @@ impl<'p> Tracker<'p> {
     fn release(&mut self, time: f64, progress: &Progress) -> Result<bool> {
         let held = std::mem::take(&mut self.state.held);
         let [own, line, values @ ..] = &held[..] else { return Ok(false) };
-        if *own < time { self.push(*own, *line as u32, values, progress).map(|_| true) } else { Ok(false) }
+        if *own < time {
+            self.push(Sample { time: *own, values, ahead: &[] }, *line as u32, progress).map(|_| true)
+        } else {
+            Ok(false)
+        }
     }
 
     /// The verdict of the first fit, and what speaks against the tracks now.
@@ -237,13 +243,21 @@ impl<'p> Tracker<'p> {
         if let Some(&first) = record.times.first() {
             self.release(first, progress)?;
         }
+        let (mut next, mut ahead) = (vec![0; record.columns.len()], vec![None; record.columns.len()]);
         for (row, &time) in record.times.iter().enumerate() {
             progress.report("tracking", Some(row as f64 / record.times.len() as f64))?;
             if self.pass(time, progress)? {
                 fill(&mut track, &self.points(), &record.times[..row]);
             }
             let values: Vec<f64> = record.columns.iter().map(|column| column.values[row]).collect();
-            let latest = self.push(time, record.lines.get(row).copied().unwrap_or(0), &values, progress)?;
+            for ((next, ahead), column) in next.iter_mut().zip(&mut ahead).zip(&record.columns) {
+                while column.values.get(*next).is_some_and(|value| *next < row || value.is_nan()) {
+                    *next += 1;
+                }
+                *ahead = column.values.get(*next).map(|&value| (record.times[*next], value));
+            }
+            let sample = Sample { time, values: &values, ahead: &ahead };
+            let latest = self.push(sample, record.lines.get(row).copied().unwrap_or(0), progress)?;
             statuses.push(Status::Waiting);
             statuses.iter_mut().rev().zip(latest.into_iter().rev()).for_each(|(status, own)| *status = own);
             track.push(time, &self.points());

@@ -56,15 +56,15 @@ impl Freed {
     /// Refuses rows in each of which the unmeasured inputs can make up for every reading, whatever the unknowns are.
     pub fn check_rows(&self, problem: &Problem) -> Result<()> {
         let free = self.by_row.len();
-        let tells = |own: &Experiment| {
+        let most = |own: &Experiment| {
             let is_read = |row: usize, readings: &[f64]| readings.get(row).is_some_and(|reading| !reading.is_nan());
-            (0..own.drive.times.len()).any(|row| own.measured.iter().filter(|own| is_read(row, own)).count() > free)
+            (0..own.drive.times.len()).map(|row| own.measured.iter().filter(|own| is_read(row, own)).count()).max()
         };
-        if free == 0
-            || problem.unknowns.is_empty()
-            || problem.outputs.is_empty()
-            || problem.experiments.iter().any(tells)
-        {
+        if free == 0 || problem.unknowns.is_empty() {
+            return Ok(());
+        }
+        // Data without any reading have a message of their own.
+        if problem.experiments.iter().filter_map(most).max().is_none_or(|most| most == 0 || most > free) {
             return Ok(());
         }
         let message = format!(

@@ -89,7 +89,8 @@ fn needing_unknowns(graph: &Graph, roots: &[Expr], estimated: impl Fn(usize) -> 
 
 /// Whether `expr` follows from the data alone.
 pub(super) fn is_given(problem: &Problem, expr: Expr) -> bool {
-    let estimated = |j| problem.unknowns.iter().any(|unknown| unknown.target == Target::Parameter(j));
+    let by_row = |j| problem.assumptions.unmeasured.iter().any(|own| own.parameter == j);
+    let estimated = |j| by_row(j) || problem.unknowns.iter().any(|unknown| unknown.target == Target::Parameter(j));
     !needing_unknowns(&problem.model.graph, &[expr], estimated)[expr]
 }
 

@@ -214,6 +214,16 @@ fn a_quality_column_speaks_of_the_tag_that_it_follows() {
         assert_column(&record, "y", &[5.0, 6.0, NONE, 8.0]);
         assert!(record.left_out[0].starts_with("2 readings whose quality") && record.form.unused.is_empty());
     }
+    for text in [
+        "time\ty Quality\tu\ty\tu Quality\n0\tBad\t1\t5\tGood\n1\tGood\t2\t6\tBad\n",
+        "time,Quality,u,Quality,y\n0,Good,1,Bad,5\n1,Bad,2,Good,6\n",
+        "time,u,Unit,Quality,y,Unit,Quality\n0,1,K,216,5,K,0\n1,2,K,64,6,K,OK\n",
+        "time,u,u quality,y,y quality\n0,1,,5,Bad\n1,2,Bad,6,\n2,,Good,,Good\n",
+    ] {
+        let record = read(text, "u y", "");
+        let read = |name| Vec::from_iter(record.column(name).unwrap().values[..2].iter().map(|value| !value.is_nan()));
+        assert_eq!([read("u"), read("y")], [[true, false], [false, true]], "{text}");
+    }
     assert_column(&read("time,y,y quality\n0,5,0.98\n1,6,0.97\n", "y", ""), "y", &[5.0, 6.0]);
     assert_column(&read("time,y,y quality\n0,5,\n1,6,Bad\n", "y", ""), "y", &[5.0, NONE]);
     assert_column(&read("time,y,Status\n0,5,Running\n1,6,Error\n", "y", ""), "y", &[5.0, 6.0]);

@@ -199,3 +199,48 @@ fn a_gain_is_too_high_whatever_the_sign_of_the_reading() {
     let text = plant(model, "estimate = ['a']", &table("time,u,y,z", rows)).text("diagnose study.toml");
     assert!(text.split_whitespace().collect::<Vec<_>>().join(" ").contains("20% too high (0."), "{text}");
 }
+
+#[test]
+fn an_input_with_stamps_of_its_own_does_not_move_a_time_constant() {
+    let model =
+        "model L parameter Real tau(min = 0) = 1.5; input Real u; output Real y; equation tau*der(y) = u - y; end L;";
+    let (random, pace) = (&mut fastrand::Rng::with_seed(3), 0.2_f64);
+    // The answer of a lag of 2 to a sine, read ever later after its input.
+    let rows = (0..ROWS).map(f64::from).flat_map(|time| {
+        let late = time + 0.1 + 0.7 * time / f64::from(ROWS);
+        let y = (pace * late - (2.0 * pace).atan()).sin() / (2.0 * pace).hypot(1.0);
+        [[time, (pace * time).sin(), f64::NAN], [late, f64::NAN, y + 0.01 * normal(random)]]
+    });
+    let folder = plant(model, "estimate = ['tau']", &table("time,u,y", rows));
+    let tracked = folder.json("track study.toml --hold linear");
+    course(&tracked, "tau").iter().for_each(|row| assert_near(&row[1], 2.0, 0.1));
+    faults(&folder.json("diagnose study.toml --hold linear"), []);
+}
+
+#[test]
+fn a_static_track_takes_no_row_between_the_readings_of_a_slower_input() {
+    let model = "model F parameter Real R = 1; input Real q; output Real dp = R*q; end F;";
+    let random = &mut fastrand::Rng::with_seed(4);
+    // After the baseline, the flow cycles between its readings.
+    let rows = (0..ROWS).map(|row| {
+        let (time, is_read) = (f64::from(row), row % 20 == 0);
+        let q = 30.0 + 10.0 * load(time / 20.0) - if row > 2000 && !is_read { 1.0 } else { 0.0 };
+        [time, if is_read { q } else { f64::NAN }, 1.1 * q + 0.3 * normal(random)]
+    });
+    let result = plant(model, "estimate = ['R']", &table("time,q,dp", rows)).json("track study.toml --hold linear");
+    assert_near(&course(&result, "R").last().unwrap()[1], 1.1, 0.012);
+}
+
+#[test]
+fn a_stream_says_when_its_rows_lack_an_input_for_good() {
+    let model = "model F parameter Real R = 1; input Real q; output Real dp = R*q; end F;";
+    let random = &mut fastrand::Rng::with_seed(4);
+    let rows = (0..1200).map(f64::from).flat_map(|time| {
+        let q = 30.0 + 10.0 * load(time / 20.0);
+        [[time, f64::NAN, 1.1 * q + 0.3 * normal(random)], [time + 0.01, q, f64::NAN]]
+    });
+    let folder = plant(model, "estimate = ['R']", &table("time,q,dp", rows));
+    let log = std::fs::File::open(folder.path("log.csv")).unwrap();
+    let run = folder.command().args(["track", "study.toml", "--follow"]).stdin(log).output().unwrap();
+    assert!(String::from_utf8_lossy(&run.stderr).contains("can be used"), "{run:?}");
+}
