@@ -92,8 +92,12 @@ impl Calibration {
     /// The largest change of a signal that is no surprise.
     pub fn plausible(&self, plant: &Plant, signal: usize) -> f64 {
         let [low, high] = self.possible(plant, signal);
-        let size = self.sizes.get(signal).map(|size| size.max(plant.quantity(signal).nominal.unwrap_or(0.0)));
-        size.filter(|&size| size > 0.0).map_or(f64::INFINITY, |size| LARGE_CHANGE * size).min(high.max(-low))
+        self.size(plant, signal).map_or(f64::INFINITY, |size| LARGE_CHANGE * size).min(high.max(-low))
+    }
+
+    /// How large a parameter is, if its value or its declaration says.
+    pub fn size(&self, plant: &Plant, signal: usize) -> Option<f64> {
+        Some(self.sizes.get(signal)?.max(plant.quantity(signal).nominal.unwrap_or(0.0))).filter(|&size| size > 0.0)
     }
 
     /// Each input's load in a block.

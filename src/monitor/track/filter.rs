@@ -25,6 +25,8 @@ use crate::screen::{self, Spikes};
 const IN_MEMORY: f64 = 10.0;
 /// A correction is a leap beyond this many standard deviations of the estimate.
 const LEAP: f64 = 3.0;
+/// A parameter leaps across 0 only from within this share of its size, which it reaches by halves.
+const NEAR_ZERO: f64 = 1.0 / 16.0;
 /// Once a drifting sensor is suspected, a change has this share of itself as its error, so its band reaches back to none.
 const SUSPECT: f64 = 0.5;
 /// A block is run again while it moves a sensor's error by this share of its range, whose square a model may feel. The
@@ -227,17 +229,25 @@ impl Filter {
                 (self.model.continuous[i], std::mem::take(&mut self.belief.mean[first + i]) - shift);
             self.model.continuous[i] = towards(value, value + deviation, plan.plant.system.quantity(i));
         }
-        for j in 0..self.parameters.len() {
-            let (old, estimate) = (self.parameters[j], self.calibration.parameters[j] + self.estimate(plan, j).0);
-            self.parameters[j] = towards(old, estimate, plan.plant.quantity(j));
-            // The slopes were those of the old value, and a parameter that has just leapt may well move on. An ordinary
-            // correction must add nothing, or it would give back the variance that it took.
-            if let Some(k) = self.place(Term::Change(j)) {
-                let variance = &mut self.belief.covariance[(k, k)];
-                *variance += ((self.parameters[j] - old).powi(2) - LEAP * LEAP * *variance).max(0.0);
-            }
-        }
+        (0..self.parameters.len()).for_each(|j| self.follow_estimate(plan, j, is_taken && !block.means.is_empty()));
         is_taken
+    }
+
+    /// Moves the value that the model runs with towards a parameter's estimate, which the last block may have `corrected`.
+    fn follow_estimate(&mut self, plan: &Plan, j: usize, corrected: bool) {
+        let (old, estimate) = (self.parameters[j], self.calibration.parameters[j] + self.estimate(plan, j).0);
+        self.parameters[j] = towards(old, estimate, plan.plant.quantity(j));
+        let Some(k) = self.place(Term::Change(j)) else { return };
+        let is_large = self.calibration.size(&plan.plant, j).is_some_and(|size| old.abs() > NEAR_ZERO * size);
+        let (new, variance) = (&mut self.parameters[j], &mut self.belief.covariance[(k, k)]);
+        // The slopes were those of the old value, and a parameter that has just leapt may well move on. An ordinary
+        // correction must add nothing, or it would give back the variance that it took.
+        let leap = ((*new - old).powi(2) - LEAP * LEAP * *variance).max(0.0);
+        *variance += leap;
+        // Many a model has a pole at or beyond 0 and no bound to say so, and no slope leads back from behind it.
+        if is_large && *new * old < 0.0 && (leap > 0.0 || !corrected) {
+            *new = if corrected { old / 2.0 } else { old };
+        }
     }
 
     /// Takes a change that has left its range back to the bound, and all that is correlated with it along (Simon and Chia,

@@ -244,3 +244,17 @@ fn a_stream_says_when_its_rows_lack_an_input_for_good() {
     let run = folder.command().args(["track", "study.toml", "--follow"]).stdin(log).output().unwrap();
     assert!(String::from_utf8_lossy(&run.stderr).contains("can be used"), "{run:?}");
 }
+
+#[test]
+fn a_track_is_not_thrown_across_a_pole_that_no_bound_guards() {
+    let model = "model M parameter Real k = 1.2; input Real u; output Real y = u/k; end M;";
+    for factor in [0.3, 2.5, 12.0] {
+        let random = &mut fastrand::Rng::with_seed(6);
+        let rows = (0..ROWS).map(f64::from).map(|time| {
+            let (u, k) = (10.0 + 3.0 * load(time), if (2000.0..2200.0).contains(&time) { factor } else { 1.0 });
+            [time, u, u / k + 0.02 * normal(random)]
+        });
+        let result = plant(model, "estimate = ['k']", &table("time,u,y", rows)).json("track study.toml");
+        assert_near(&course(&result, "k").last().unwrap()[1], 1.0, 0.01);
+    }
+}
