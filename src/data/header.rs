@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use super::grid::{Cell, Row, Rows};
-use super::label::{is_named, key, split_unit, time_name};
+use super::label::{bare_key, is_named, time_name};
 use super::names::{Names, offer};
 use super::words::fault;
 use crate::base::{Error, Result};
@@ -123,8 +123,7 @@ impl Header {
 
 /// The columns with one of these names, in any case and with any unit.
 pub fn columns_named<'a>(headers: &'a [String], names: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
-    let bare = |header: &str| key(split_unit(header).map_or(header, |(bare, _)| bare));
-    (0..headers.len()).filter(move |&column| names.contains(&bare(&headers[column]).as_str()))
+    (0..headers.len()).filter(move |&column| names.contains(&bare_key(&headers[column]).as_str()))
 }
 
 /// Reads on until `patience` rows of data have followed a header that has every essential name. The rows after the

@@ -34,6 +34,11 @@ pub fn key(name: &str) -> String {
     name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
+/// The [`key`] of a header without its unit.
+pub fn bare_key(header: &str) -> String {
+    key(split_unit(header).map_or(header, |(bare, _)| bare))
+}
+
 /// Whether this is the label of a row or a column of units: `Unit`, `Y_Unit_Label`, `Ch1 units`.
 pub fn names_unit(text: &str) -> bool {
     let key = key(text);

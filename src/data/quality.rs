@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::grid::{Cell, Row};
 use super::header::{Header, columns_named};
-use super::label::{key, names_unit, split_unit};
+use super::label::{bare_key, key, names_unit};
 use super::record::Record;
 use super::words::{Example, quote};
 use crate::base::number::count;
@@ -96,7 +96,7 @@ impl<'h> ByTag<'h> {
     /// Those of the tag in `column`. One that calls none of the `first` rows good has codes of its own, or is the
     /// quality of steam, and counts as a status.
     pub fn of<'a>(&self, column: usize, first: impl Iterator<Item = &'a Row> + Clone) -> Vec<Quality> {
-        let tag = key(split_unit(&self.names[column]).map_or(&self.names[column], |(bare, _)| bare));
+        let tag = bare_key(&self.names[column]);
         let named = self.named.get(tag.strip_suffix("value").unwrap_or(&tag)).into_iter().flatten().copied();
         let after = column + 1 + usize::from(self.names.get(column + 1).is_some_and(|next| names_unit(next)));
         let beside = |(other, leads)| self.bare.get(&other).filter(|own| own.1 == leads).map(|own| (own.0, other));

@@ -306,7 +306,7 @@ impl<'a> Estimates<'a> {
             let output = &self.problem.outputs[o];
             let name = self.problem.model.variables[output.variable].quantity.name.clone();
             let doubt = if residuals.is_estimated(o) { student(residuals.freedom_of(o)) / Z95 } else { 1.0 };
-            let formula = output.factor.filter(|_| output.noise == Noise::Formula);
+            let formula = output.formula();
             let variable = self.problem.model.variables.iter().find(|variable| Some(variable.value) == formula);
             let (sd, relative, floor) = match output.noise {
                 Noise::Mixed { floor, share } => (share, true, floor),

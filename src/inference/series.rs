@@ -6,7 +6,7 @@ use super::uncertainty::{Z95, moves};
 use super::{Covariance, Series, Trace};
 use crate::base::{Progress, Result};
 use crate::language::Quantity;
-use crate::problem::{Binding, Evaluator, Noise, Output};
+use crate::problem::{Binding, Evaluator, Output};
 use crate::search::Optimum;
 
 /// The autocorrelation goes up to this lag, and to a quarter of the measurements.
@@ -82,8 +82,7 @@ pub(super) fn fitted(
         }
     }
     let expressions = Vec::from_iter(asked.iter().map(|&variable| model.variables[variable].value));
-    let formula = |output: &Output| output.factor.filter(|_| output.noise == Noise::Formula);
-    let formulas = Vec::from_iter(problem.outputs.iter().filter_map(formula));
+    let formulas = Vec::from_iter(problem.outputs.iter().filter_map(Output::formula));
     let observed = match asked.is_empty() && formulas.is_empty() {
         true => Vec::new(),
         // An interrupted fit still shows its best point.
@@ -102,7 +101,7 @@ pub(super) fn fitted(
             let (run, place) = asked.or(output.map(|o| (fitted, o)))?;
             let mut trace = Trace::new(&model.variables[variable].quantity, run.values[place].clone());
             let places: Vec<usize> = (0..run.columns.len()).collect();
-            let deviations = output.and_then(|o| match formula(&problem.outputs[o]) {
+            let deviations = output.and_then(|o| match problem.outputs[o].formula() {
                 Some(own) => Some(&observed[e].watched[formulas.iter().position(|&other| other == own)?][..]),
                 None => Some(&problem.experiments[e].remarks.get(o)?.deviations[..]),
             });

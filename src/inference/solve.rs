@@ -4,7 +4,7 @@
 use super::{Request, hold, input_spikes};
 use crate::base::{Error, Notice, Progress, Result};
 use crate::problem::{Binding, Compiled, Evaluator, Likelihood, Problem, Reading};
-use crate::screen::{MEDIAN_DEVIATION, Status, median};
+use crate::screen::{MEDIAN_DEVIATION, RUNNING, Status, median};
 use crate::search::{Optimum, Search, refit, search};
 
 /// The fit is repeated at most this often as it changes what is known of the data.
@@ -53,7 +53,9 @@ fn settled(
             break;
         }
         // Whether the plant runs may show only in an input that has no sensor.
-        keep_unmeasured(compiled, binding, &optimum, progress)?;
+        if may_unsettle && binding.problem.model.variable(RUNNING).is_some() {
+            keep_unmeasured(compiled, binding, &optimum, progress)?;
+        }
         let more = if may_unsettle { binding.settle(&optimum.point.values, &optimum.outputs, progress)? } else { 0 };
         let unsettled = more > 0;
         may_unsettle = !unsettled || partial || more as f64 > FEW_MORE * rows as f64;

@@ -250,6 +250,11 @@ impl Model {
         self.variables.iter().position(|variable| variable.quantity.name == name)
     }
 
+    /// Whether an input has this name.
+    pub fn has_input(&self, name: &str) -> bool {
+        self.inputs.iter().any(|input| input.quantity.name == name)
+    }
+
     /// The places of the chosen variables, or else of the outputs, or of every variable if none is declared `output`.
     pub fn shown(&self) -> Vec<usize> {
         if !self.chosen.is_empty() {

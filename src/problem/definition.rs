@@ -71,6 +71,13 @@ pub struct Output {
     pub held_weight: Option<f64>,
 }
 
+impl Output {
+    /// The model's own expression for the standard deviation, if the study names one.
+    pub fn formula(&self) -> Option<Expr> {
+        self.factor.filter(|_| self.noise == Noise::Formula)
+    }
+}
+
 /// What is known of one output's readings in an experiment besides their values. A list is empty, or has every row.
 #[derive(Clone, Debug, Default)]
 pub struct Remarks {

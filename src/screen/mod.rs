@@ -1,4 +1,4 @@
-//! The one screen for bad readings. It gives each reading a [`Status`], and leaves the data alone.
+//! The one screen for bad readings. It gives each reading a [`Status`], and changes no value.
 //!
 //! `code` knows the numbers that stand for "no reading", `spike` the readings that no model explains, `gap` the
 //! stretches where an input is only a guess, `frozen` a sensor that sticks, `scan` the rows that are one instant, and

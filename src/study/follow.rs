@@ -84,7 +84,7 @@ impl Study {
 
         let (mut next, mut rested) = (wait(&rows, progress), Instant::now());
         let columns = Vec::from_iter(record.columns.iter().map(|column| Used::new(column, false)));
-        let is_output = |&c: &usize| setup.model.inputs.iter().all(|own| own.quantity.name != record.columns[c].name);
+        let is_output = |&c: &usize| !setup.model.has_input(&record.columns[c].name);
         let outputs = Vec::from_iter((0..record.columns.len()).filter(is_output));
         let units = Units::of_columns(&setup.model, &columns);
         let mut remarks = Remarks {

@@ -99,8 +99,7 @@ impl Setup {
 
     /// Puts the outputs' readings of one instant into one row, where an unmeasured input must explain them all.
     fn gather_scans(&self, record: &mut Record) {
-        let is_output = |name: &str| self.model.inputs.iter().all(|input| input.quantity.name != name);
-        let outputs = record.columns.iter_mut().filter(|column| is_output(&column.name));
+        let outputs = record.columns.iter_mut().filter(|column| !self.model.has_input(&column.name));
         let moved = gather_scans(&record.times, &mut Vec::from_iter(outputs.map(|column| &mut column.values[..])));
         let note = || format!("{} stamped just after another output's, and taken with that", count(moved, "reading"));
         record.conversions.extend((moved > 0).then(note));

@@ -64,6 +64,12 @@ impl<'a> History<'a> {
         self.cost(new) < self.cost(now) + CAUSE
     }
 
+    /// How many of these causes, the strongest first, are tried on the model. A sensor's error is linear and a parameter's
+    /// change is not, so slopes are unfair to the parameters, and one of those is always among them.
+    fn worth_trying(&self, mut causes: impl Iterator<Item = usize>) -> usize {
+        MOST_RIVALS.max(causes.position(|cause| self.causes.is_parameter(cause)).map_or(0, |place| place + 1))
+    }
+
     /// Replaces a pass by one about the history that it gives.
     pub fn settle(&mut self, case: Case, mut now: Pass) -> Result<Pass> {
         let mut left_behind = Vec::new();
@@ -134,9 +140,7 @@ impl<'a> History<'a> {
         let without = candidates.among(about, &present, most);
         let mut rivals = candidates.strongest(&without);
         rivals.retain(|cause| !present.contains(cause) && !new.contains(cause));
-        // A sensor's error is linear and a parameter's change is not, so slopes are unfair to the parameters.
-        let is_parameter = |cause: &usize| self.causes.is_parameter(*cause);
-        rivals.truncate(MOST_RIVALS.max(rivals.iter().position(is_parameter).map_or(0, |place| place + 1)));
+        rivals.truncate(self.worth_trying(rivals.iter().copied()));
         let mut each: Vec<(usize, Explanation)> = (new.iter().chain(&rivals))
             .map(|&cause| (cause, candidates.among(about, &[&present[..], &[cause]].concat(), most)))
             .collect();
@@ -147,7 +151,7 @@ impl<'a> History<'a> {
             return vec![(Some(likeliest), candidates.course(&best))];
         }
         each.retain(|(_, own)| without.cost - own.cost >= RIVAL_SHARE * gain);
-        each.truncate(MOST_RIVALS.max(each.iter().position(|own| is_parameter(&own.0)).map_or(0, |place| place + 1)));
+        each.truncate(self.worth_trying(each.iter().map(|own| own.0)));
         each.iter().map(|(cause, own)| (Some(*cause), candidates.course(own))).collect()
     }
 

@@ -5,8 +5,7 @@
 
 use nalgebra::DMatrix;
 
-use super::feed::Sample;
-use super::feed::record;
+use super::feed::{Sample, record};
 use super::plan::Earlier;
 use super::schema::{Batch, Feed, Readings, Row};
 use super::{Plan, Point, Status};

@@ -6,8 +6,7 @@
 
 use nalgebra::DVector;
 
-use super::feed::Sample;
-use super::feed::record;
+use super::feed::{Sample, record};
 use super::schema::{Feed, Filter, Memory, Row, Suspects};
 use super::{Plan, Point, Status};
 use crate::base::{Progress, Result};
