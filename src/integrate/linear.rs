@@ -62,7 +62,7 @@ impl<'s> LinearSolution<'s> {
         };
         point.begin(run).map_err(|cause| failure(cause, &Step::default()))?;
         window.begin(run);
-        readout.begin(run.parameters, run.columns, 0, true);
+        readout.begin(run, true);
         let (mut start, mut slopes) = (point.values().to_vec(), point.sensitivities.unknowns.clone());
         readout.push((run.drive, 1), |unknown| &start[unknown..], &slopes, sink);
         let width = window.values.len();

@@ -1,9 +1,9 @@
 //! Outputs and their slopes at the rows, gathered so that the kernel works on many at once.
 
-use super::{Columns, Drive, Function, Layout, Own, System};
-use crate::kernel::{LANES, Machine, Pack, Register, dispatch, flat, flat_mut};
+use super::{Drive, Function, Layout, Own, Run, System};
+use crate::kernel::{LANES, Machine, Pack, Register, dispatch, flat, flat_mut, packs_for};
 
-/// The packs of rows that one run of the machine takes.
+/// The most packs of rows that one run of the machine takes.
 const DEPTH: usize = 4;
 const BATCH: usize = DEPTH * LANES;
 /// Fewer rows are gathered where they would take more packs than this, which stay in the cache.
@@ -50,7 +50,7 @@ impl<'s> Readout<'s> {
         Self {
             system,
             observer,
-            machine: Machine::new(&observer.tape, DEPTH, system.cpu),
+            machine: Machine::new(&observer.tape, 1, system.cpu),
             places: observer.by_unknown.iter().map(|entry| sloped.partition_point(|&w| w < entry.column)).collect(),
             sloped,
             direct: Vec::new(),
@@ -65,11 +65,16 @@ impl<'s> Readout<'s> {
         }
     }
 
-    pub(super) fn begin(&mut self, parameters: &[f64], columns: &Columns, first: usize, linear: bool) {
+    pub(super) fn begin(&mut self, &Run { parameters, columns, rows: (first, last), .. }: &Run, linear: bool) {
+        // A filter makes runs of a few rows each, and empty lanes cost as much as full ones.
+        let depth = packs_for(last + 1 - first).clamp(self.machine.depth(), DEPTH);
+        if depth > self.machine.depth() {
+            self.machine = Machine::new(&self.observer.tape, depth, self.system.cpu);
+        }
         self.machine.set_parameters(parameters);
         (self.packs, self.first, self.count) = (columns.packs(), first, 0);
         self.linear = linear;
-        self.batch = rows_in_cache((self.sloped.len() + self.observer.values.len()) * self.packs);
+        self.batch = rows_in_cache((self.sloped.len() + self.observer.values.len()) * self.packs).min(depth * LANES);
         self.slopes.resize(self.batch * self.sloped.len() * self.packs, Pack::ZERO);
         self.delayed.resize(self.batch * self.observer.by_drive.len() * self.packs, Pack::ZERO);
         self.results.resize(self.batch * self.observer.values.len() * self.packs, Pack::ZERO);

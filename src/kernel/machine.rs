@@ -40,6 +40,10 @@ impl Machine {
         Self { body: interval::execute, ..Self::new(tape, 2, cpu) }
     }
 
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
     pub fn set_parameters(&mut self, values: &[f64]) {
         for &(register, parameter) in &self.tape.parameters {
             self.memory[register.0 as usize * self.depth..][..self.depth].fill(Pack::splat(values[parameter]));

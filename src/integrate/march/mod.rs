@@ -179,7 +179,7 @@ impl<'s> Integrator<'s> {
         self.windows[place].begin(run);
         self.predictor.begin(run, system.layout.unknowns);
         self.locator.set_parameters(run.parameters);
-        readout.begin(run.parameters, run.columns, first, false);
+        readout.begin(run, false);
         let inherited = run.warm_start.filter(|warm| (warm.follow || warm.alike) && !warm.trajectory.scales.is_empty());
         let scales = inherited.map(|warm| warm.trajectory.scales.clone());
         let time = run.drive.elapsed(first);

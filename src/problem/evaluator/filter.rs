@@ -13,8 +13,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::workspace::Worker;
 use super::{Evaluator, Given, Level, Observed, Observer};
-use crate::integrate::{Columns, Drive, Failure, Run, Start, State};
-use crate::kernel::{LANES, flat};
+use crate::integrate::{Drive, Failure, Run, Start, State};
+use crate::kernel::{Pack, flat, flat_mut};
 use crate::linalg::kalman::{Diffusion, Kalman, Sensitivities, Smoother, Transition};
 use crate::linalg::{Dual, axpy};
 use crate::problem::{Loss, Noise, Plain, ProcessNoise, Reading};
@@ -50,8 +50,6 @@ struct Filter<'a> {
     given: &'a Given,
     /// Its mean is the deviation from the integrator's state.
     belief: Sensitivities,
-    /// The slopes of a run's columns by the unknowns: a row for each unknown.
-    chain: DMatrix<f64>,
     series: Observed,
     forward: Option<ForwardPass>,
 }
@@ -72,7 +70,7 @@ pub(super) fn run(
     (level, kept): (Level, bool),
 ) -> Result<Observed, Failure> {
     let (setting, observer, states) = (&evaluator.settings[experiment], worker.observer(kept), given.start.len());
-    let (whole, unknowns) = (evaluator.run(experiment, given, level.max(Level::Search)), setting.unknowns.len());
+    let (whole, packs) = (evaluator.run(experiment, given, level.max(Level::Search)), setting.columns.packs());
     let (rows, parts) = (whole.drive.times.len(), if observer.varies { MIDDLES.len() + 1 } else { 1 });
     let drive = if observer.varies { Cow::Owned(refined(whole.drive)) } else { Cow::Borrowed(whole.drive) };
     let smooths = observer.sloped > 2 * evaluator.problem.outputs.len();
@@ -84,61 +82,58 @@ pub(super) fn run(
         observer,
         experiment,
         given,
-        belief: Sensitivities::new(states, unknowns),
-        chain: DMatrix::identity(unknowns, unknowns),
+        belief: Sensitivities::new(states, packs),
         series: observer.series(&setting.unknowns, rows),
         forward: smooths.then(forward),
     };
-    let mut intensity = Dual::zeros(states, states, unknowns);
+    let mut intensity = Dual::zeros(states, states, packs);
     for &(state, parameter) in &noise.intensities {
-        intensity.value[(state, state)] = filter.variance(parameter, 1.0, intensity.slopes_mut(state, state));
+        intensity.entry_mut(state, state).copy_from_slice(filter.variance(parameter).entry(0, 0));
     }
-    let (columns, sources) = interval_columns(&setting.columns, noise.first);
     let (times, square) = (&whole.drive.times, |jacobian: &Dual| jacobian.part((0, states), (0, states)));
     let over = |jacobian: &Dual, length: f64| Diffusion::new(&square(jacobian), &intensity, length);
-    let (mut read, mut lanes) = (Vec::new(), whole.columns.packs() * LANES);
-    let width = |lanes: usize| lanes * observer.function.values.len();
+    let (mut read, width) = (Vec::new(), packs * observer.width());
 
     let first = Run { drive: &drive, rows: (0, 0), ..whole };
     filter.series.start_at(&worker.integrator.start(&first)?, states);
     worker.read(&first, kept, &mut read)?;
-    let mut jacobian = filter.jacobian(Row { numbers: &read, lanes });
+    let mut jacobian = filter.jacobian(&read);
     // An open initial value is as uncertain as one interval makes it, as in CTSM (Kristensen, Madsen and Jørgensen, 2004).
     // Were it exact, it could equal the first reading, whose likelihood would grow without end as its noise goes to 0.
     let interval = times.iter().map(|time| time - times[0]).find(|&length| length > 0.0).unwrap_or(0.0);
-    let prior = over(&jacobian, interval).only_on(|state| setting.columns.states[state].is_some());
-    filter.predict(&prior, &prior.transition());
-    filter.update(0, Row { numbers: &read, lanes }, &jacobian);
+    filter.predict(
+        &over(&jacobian, interval).only_on(&Vec::from_iter(setting.columns.states.iter().map(Option::is_some))),
+    );
+    filter.update(0, &read, &jacobian);
 
     let longest = times.iter().zip(&times[STRETCH.min(rows - 1)..]).map(|(from, to)| to - from).fold(0.0, f64::max);
-    let is_stable = || Diffusion::growth(&square(&jacobian).value, longest) < GROWTH;
+    let is_stable = || Diffusion::growth(&square(&jacobian).values(), longest) < GROWTH;
     let stretch = if observer.linear && is_stable() { STRETCH } else { 1 };
     // The length and the step of the last interval, which a constant A can use again.
-    let mut last: Option<(f64, Diffusion, Transition)> = None;
+    let mut last: Option<(f64, Diffusion)> = None;
     for from in (0..rows - 1).step_by(stretch) {
         let (mut state, to) = (worker.integrator.end(), (from + stretch).min(rows - 1));
-        filter.correct(&mut state, lanes, &sources);
-        let start = Start::State { continuous: &state.continuous, discrete: &state.discrete };
-        let run = Run { rows: (from * parts, to * parts), start, columns: &columns, budget: BUDGET * stretch, ..first };
+        filter.correct(&mut state);
+        let run =
+            Run { rows: (from * parts, to * parts), start: Start::Continue(&state), budget: BUDGET * stretch, ..first };
         worker.read(&run, kept, &mut read)?;
-        lanes = columns.packs() * LANES;
         for row in from + 1..=to {
             let before = (row - 1 - from) * parts;
-            let at = |part: usize| Row { numbers: &read[(before + part) * width(lanes)..][..width(lanes)], lanes };
+            let at = |part: usize| &read[(before + part) * width..][..width];
             let length = times[row] - times[row - 1];
             // Times such as 0.1, 0.2, 0.3 are evenly spaced but for their rounding.
             let is_alike = |other: f64| (other - length).abs() <= 4.0 * f64::EPSILON * times[row].abs();
-            let (_, step, transition) = match last.take().filter(|last| !observer.varies && is_alike(last.0)) {
+            let (_, step) = match last.take().filter(|last| !observer.varies && is_alike(last.0)) {
                 Some(alike) => last.insert(alike),
                 None => {
                     let half = |part: usize| over(&filter.jacobian(at(part)), length / 2.0);
                     let step = if observer.varies { half(1).then(&half(2)) } else { over(&jacobian, length) };
-                    let transition = step.transition();
-                    last.insert((length, step, transition))
+                    last.insert((length, step))
                 }
             };
-            filter.predict(step, transition);
-            if kept && observer.varies && filter.is_curved(&jacobian.value, &filter.jacobian(at(0)).value, length) {
+            filter.predict(step);
+            if kept && observer.varies && filter.is_curved(&jacobian.values(), &filter.jacobian(at(0)).values(), length)
+            {
                 filter.series.outputs.curved_rows += 1;
             }
             if !observer.linear {
@@ -171,67 +166,60 @@ fn refined(drive: &Drive) -> Drive {
     }
 }
 
-/// The columns of a run from one row to the next: the states, then the unknowns among the model's `own` parameters. With
-/// them come the columns that these have in the `whole` experiment.
-fn interval_columns(whole: &Columns, own: usize) -> (Columns, Vec<usize>) {
-    let (states, mut sources) = (whole.states.len(), Vec::new());
-    let place = |column: &Option<usize>| {
-        sources.push((*column)?);
-        Some(states + sources.len() - 1)
-    };
-    let parameters = whole.parameters[..own].iter().map(place).collect();
-    (Columns { count: states + sources.len(), parameters, states: (0..states).map(Some).collect() }, sources)
-}
-
-/// The observer's expressions in one row: for each, its value and its slopes by the run's columns.
-#[derive(Clone, Copy)]
-struct Row<'a> {
-    numbers: &'a [f64],
-    lanes: usize,
-}
-
+/// A `row` here is what the observer reads in one: a row of packs for each expression.
 impl Filter<'_> {
-    /// The value of an expression. Its slopes by the unknowns are added to `slopes`.
-    fn read(&self, row: Row, expression: usize, slopes: &mut [f64]) -> f64 {
-        let own = &row.numbers[expression * row.lanes..][..row.lanes];
-        let chain = self.chain.as_slice().chunks_exact(slopes.len().max(1));
-        chain.zip(&own[1..]).for_each(|(column, &slope)| axpy(slopes, slope, column));
-        own[0]
+    fn packs(&self) -> usize {
+        self.belief.mean.packs()
     }
 
-    /// `factor` times a parameter that is a variance. Its slope is added to `slopes`.
-    fn variance(&self, parameter: usize, factor: f64, slopes: &mut [f64]) -> f64 {
-        let column = self.evaluator.settings[self.experiment].columns.parameters[parameter];
-        column.into_iter().for_each(|column| slopes[column] += factor);
-        factor * self.given.parameters[parameter]
+    fn read<'r>(&self, row: &'r [Pack], expression: usize) -> &'r [Pack] {
+        &row[expression * self.packs()..][..self.packs()]
+    }
+
+    /// An expression at the filter's mean, and its loadings.
+    fn expected(&self, row: &[Pack], jacobian: &Dual, expression: usize) -> (Dual, Dual) {
+        let (states, mut value) = (self.given.start.len(), Dual::number(self.read(row, expression)));
+        let loadings = jacobian.part((states + expression, 1), (0, states));
+        value.add_product(1.0, &loadings, &self.belief.mean);
+        (value, loadings)
+    }
+
+    /// A parameter that is a variance.
+    fn variance(&self, parameter: usize) -> Dual {
+        let mut variance = Dual::zeros(1, 1, self.packs());
+        let lanes = flat_mut(variance.entry_mut(0, 0));
+        lanes[0] = self.given.parameters[parameter];
+        self.evaluator.settings[self.experiment]
+            .columns
+            .parameter_lane(parameter)
+            .iter()
+            .for_each(|&own| lanes[own] = 1.0);
+        variance
     }
 
     /// The derivatives by the states of the states' derivatives and then of the observer's expressions, with the
     /// algebraic unknowns following.
-    fn jacobian(&self, row: Row) -> Dual {
+    fn jacobian(&self, row: &[Pack]) -> Dual {
         let layout = self.evaluator.system().layout;
         let (states, others, outer) =
             (layout.states, layout.unknowns - layout.states, layout.states + self.observer.sloped);
-        let mut all = Dual::zeros(outer + others, layout.unknowns, self.chain.nrows());
+        let mut all = Dual::zeros(outer + others, layout.unknowns, self.packs());
         for (k, &(i, j)) in self.observer.jacobian.iter().enumerate() {
-            all.value[(i, j)] = self.read(row, self.observer.sloped + k, all.slopes_mut(i, j));
+            all.entry_mut(i, j).copy_from_slice(self.read(row, self.observer.sloped + k));
         }
         if others == 0 {
             return all;
         }
         let mut reduced = all.part((0, outer), (0, states));
         let followers = all.part((outer, others), (states, others)).solve(&all.part((outer, others), (0, states)));
-        match followers {
-            Some(followers) => reduced.add(-1.0, &all.part((0, outer), (states, others)).product(&followers)),
-            None => reduced.value.fill(f64::NAN),
-        }
+        reduced.add_product(-1.0, &all.part((0, outer), (states, others)), &followers);
         reduced
     }
 
     /// Whether the Jacobians `before` and `after` the correction at a row, which is about as large as the states'
     /// uncertainty, say different things of the interval that follows.
     fn is_curved(&self, before: &DMatrix<f64>, after: &DMatrix<f64>, length: f64) -> bool {
-        let deviations = self.belief.filter.covariance.diagonal().map(|variance| variance.max(0.0).sqrt());
+        let deviations = self.belief.values().covariance.diagonal().map(|variance| variance.max(0.0).sqrt());
         deviations.iter().enumerate().any(|(i, own)| {
             let change = |(j, deviation): (usize, &f64)| (after[(i, j)] - before[(i, j)]).abs() * deviation;
             // A fast state remembers only so much of the interval.
@@ -241,139 +229,104 @@ impl Filter<'_> {
     }
 
     /// Takes the step into a row.
-    fn predict(&mut self, step: &Diffusion, transition: &Transition) {
-        self.belief.predict(step, transition);
-        self.note_step(|| transition.clone());
+    fn predict(&mut self, step: &Diffusion) {
+        self.belief.predict(step);
+        self.note_step(|| step.transition());
     }
 
     /// Tells the smoother of a step that the belief has taken without a reading.
     fn note_step(&mut self, transition: impl FnOnce() -> Transition) {
         if let Some(forward) = &mut self.forward {
-            let unread = self.belief.filter.gain(&DMatrix::zeros(0, self.given.start.len()), &[]);
-            forward.smoother.push(transition(), unread);
-            forward.beliefs.push(self.belief.filter.clone());
+            let belief = forward.beliefs.push_mut(self.belief.values());
+            forward.smoother.push(transition(), belief.gain(&DMatrix::zeros(0, self.given.start.len()), &[]));
         }
     }
 
     /// Takes in the readings of a row one by one, and keeps its expressions.
-    fn update(&mut self, row: usize, here: Row, jacobian: &Dual) {
+    fn update(&mut self, row: usize, here: &[Pack], jacobian: &Dual) {
         let (outputs, states) = (self.evaluator.problem.outputs.len(), self.given.start.len());
-        let (mut slopes, mut spread) = (vec![0.0; self.chain.nrows()], vec![0.0; self.chain.nrows()]);
-        for expression in (0..outputs).chain(2 * outputs..self.observer.sloped) {
-            let loadings = jacobian.part((states + expression, 1), (0, states));
-            slopes.fill(0.0);
-            let mut factor = 1.0;
-            if expression < outputs {
-                spread.fill(0.0);
-                factor = self.read(here, outputs + expression, &mut spread);
-                if self.evaluator.problem.outputs[expression].noise == Noise::Formula {
-                    factor +=
-                        self.belief.shift(&jacobian.part((states + outputs + expression, 1), (0, states)), &mut spread);
-                }
-            }
-            let value = self.read(here, expression, &mut slopes) + self.belief.shift(&loadings, &mut slopes);
-            self.series.push(expression, value, &slopes);
-            if expression < outputs {
-                let at = Reading { experiment: self.experiment, output: expression, row };
-                let deviation = self.take_in(at, (value, &slopes), loadings, (factor, &mut spread)).sqrt();
-                spread.iter_mut().for_each(|slope| *slope /= 2.0 * deviation);
-                self.series.push(outputs + expression, deviation, &spread);
-            }
+        for output in 0..outputs {
+            let (value, loadings) = self.expected(here, jacobian, output);
+            let factor = match self.evaluator.problem.outputs[output].noise {
+                Noise::Formula => self.expected(here, jacobian, outputs + output).0,
+                _ => Dual::number(self.read(here, outputs + output)),
+            };
+            let total = self.take_in(Reading { experiment: self.experiment, output, row }, &value, &loadings, &factor);
+            let deviation = total.value().sqrt();
+            self.keep(output, &value);
+            self.keep(outputs + output, &total.chained([deviation, 0.5 / deviation]));
         }
-        let plain = self.observer.sloped + self.observer.jacobian.len();
-        for (k, watched) in self.series.watched.iter_mut().enumerate() {
-            watched.push(here.numbers[(plain + k) * here.lanes]);
+        for expression in 2 * outputs..self.observer.sloped {
+            self.keep(expression, &self.expected(here, jacobian, expression).0);
         }
+        let plain = here.iter().step_by(self.packs()).skip(self.observer.sloped + self.observer.jacobian.len());
+        self.series.watched.iter_mut().zip(plain).for_each(|(watched, own)| watched.push(own.0[0]));
         if let Some(forward) = &mut self.forward {
-            forward.rows.push((forward.beliefs.len() - 1, jacobian.value.rows_range(states + 2 * outputs..).into()));
+            forward.rows.push((forward.beliefs.len() - 1, jacobian.values().rows_range(states + 2 * outputs..).into()));
         }
+    }
+
+    fn keep(&mut self, expression: usize, number: &Dual) {
+        let slopes = &flat(number.entry(0, 0))[1..=self.series.outputs.columns.len()];
+        self.series.push(expression, number.value(), slopes);
     }
 
     /// Takes in one reading, if there is one, against the prediction `value`. It gives the variance of the whitened
-    /// one-step error, and leaves its slopes in `spread`, which comes with those of the output's `factor`.
-    fn take_in(
-        &mut self,
-        at: Reading,
-        (value, slopes): (f64, &[f64]),
-        loadings: Dual,
-        (factor, spread): (f64, &mut [f64]),
-    ) -> f64 {
-        let likelihood = &self.evaluator.likelihood;
-        let parameter = self.noise.levels[at.output];
-        let level = parameter.map_or(1.0, |parameter| self.given.parameters[parameter]);
-        spread.iter_mut().for_each(|slope| *slope *= 2.0 * factor * level);
-        let variance = parameter.map_or(factor * factor, |parameter| self.variance(parameter, factor * factor, spread));
+    /// one-step error.
+    fn take_in(&mut self, at: Reading, value: &Dual, loadings: &Dual, factor: &Dual) -> Dual {
+        let (likelihood, mut noise) = (&self.evaluator.likelihood, factor.product(factor));
+        if let Some(level) = self.noise.levels[at.output] {
+            noise = noise.product(&self.variance(level));
+        }
         // A reading that is left out still gets its variance, by which the screen judges it.
         let measured = self.evaluator.problem.experiments[at.experiment].measured[at.output].get(at.row);
-        let Some(&measured) = measured.filter(|measured| !measured.is_nan()) else { return variance };
-        let whitened = likelihood.whiten(at, measured, value);
+        let Some(&measured) = measured.filter(|measured| !measured.is_nan()) else { return noise };
+        let whitened = likelihood.whiten(at, measured, value.value());
         let counts = !likelihood.readings(at.experiment, at.output)[at.row].is_nan();
-        let (mut loadings, gain_slope) =
-            (loadings.scaled(whitened.gain()), likelihood.gain_slope(at.output, &whitened));
-        for state in 0..loadings.value.len() {
-            let loading = loadings.value[state];
-            axpy(loadings.slopes_mut(0, state), loading * gain_slope, slopes);
-        }
-        let of_innovation = Vec::from_iter(slopes.iter().map(|slope| -whitened.slope * slope));
+        let loadings = value.chained([whitened.gain(), likelihood.gain_slope(at.output, &whitened)]).product(loadings);
+        let innovation = value.chained([-whitened.residual, -whitened.slope]);
         if counts && whitened.loss == Loss::Square {
-            return self.correct_by(&loadings, (variance, spread), (-whitened.residual, &of_innovation));
+            return self.correct_by(&loadings, &noise, &innovation);
         }
-        let mut of_noise = spread.to_vec();
-        let total = self.belief.update(&loadings, (variance, spread), None).1;
-        let z = whitened.residual / total.sqrt();
-        let Some(Plain { innovation, factor, doubt }) = whitened.loss.as_plain(z).filter(|_| counts) else {
+        let total = self.belief.foresee(&loadings, &noise).0;
+        let whitening = total.inverse_root();
+        let z = Dual::zeros(1, 1, self.packs()).plus(-1.0, &whitening.product(&innovation));
+        let Some(Plain { innovation, factor, doubt }) = whitened.loss.as_plain(z.value()).filter(|_| counts) else {
             return total;
         };
-        // A function of z times a power of the total variance, and its slopes.
-        let scaled = |[value, by_z]: [f64; 2], power: f64| {
-            let slope = |(of_innovation, of_total): (&f64, &f64)| {
-                let by_total = (power * value - 0.5 * z * by_z) * of_total / total;
-                total.powf(power) * (by_total - by_z * of_innovation / total.sqrt())
-            };
-            (value * total.powf(power), Vec::from_iter(of_innovation.iter().zip(&*spread).map(slope)))
-        };
-        let (innovation, added) = (scaled(innovation, 0.5), scaled([factor[0] - 1.0, factor[1]], 1.0));
-        axpy(&mut of_noise, 1.0, &added.1);
-        self.correct_by(&loadings, (variance + added.0, &mut of_noise), (innovation.0, &innovation.1));
+        noise.add_product(1.0, &z.chained([factor[0] - 1.0, factor[1]]), &total);
+        self.correct_by(&loadings, &noise, &z.chained(innovation).product(&total).product(&whitening));
         if doubt[0] > 0.0 {
-            let (share, slopes) = scaled(doubt, -1.0);
-            let noise = self.belief.widen(&loadings, (share, &slopes));
-            self.note_step(|| Transition::dense(DMatrix::identity(noise.nrows(), noise.nrows()), noise));
+            let added = self.belief.widen(&loadings, &z.chained(doubt).product(&whitening).product(&whitening));
+            self.note_step(|| Transition::dense(DMatrix::identity(added.nrows(), added.nrows()), added));
         }
         total
     }
 
-    /// Corrects the belief by an innovation, and gives the variance of that. Each number comes with its slopes.
-    fn correct_by(&mut self, loadings: &Dual, noise: (f64, &mut [f64]), innovation: (f64, &[f64])) -> f64 {
-        let (gain, total) = self.belief.update(loadings, noise, Some(innovation));
-        if let Some(forward) = &mut self.forward {
+    /// Corrects the belief by an innovation, and gives the variance of that.
+    fn correct_by(&mut self, loadings: &Dual, noise: &Dual, innovation: &Dual) -> Dual {
+        let gain = self.forward.as_ref().map(|_| self.belief.values().gain(&loadings.values(), &[noise.value()]));
+        let total = self.belief.update(loadings, noise, innovation);
+        if let Some((forward, gain)) = self.forward.as_mut().zip(gain) {
             forward.smoother.push(standstill(), gain);
-            forward.white.push(innovation.0 / total.sqrt());
-            forward.beliefs.push(self.belief.filter.clone());
+            forward.white.push(innovation.value() / total.value().sqrt());
+            forward.beliefs.push(self.belief.values());
         }
         total
     }
 
-    /// Moves the mean into the integrator's `state`, and makes the chain that of the next run. Nonlinear equations may
-    /// have no meaning outside the states' ranges, so for those it stays within.
-    fn correct(&mut self, state: &mut State, lanes: usize, sources: &[usize]) {
-        let (states, unknowns) = (self.given.start.len(), self.chain.nrows());
-        let linear = self.evaluator.compiled.outputs().linear;
-        let (mut chain, ends) =
-            (DMatrix::zeros(unknowns, states + sources.len()), Row { numbers: flat(&state.sensitivities), lanes });
-        for (i, slopes) in chain.as_mut_slice().chunks_exact_mut(unknowns.max(1)).take(states).enumerate() {
-            let (quantity, value) =
-                (self.evaluator.system().quantity(i), state.continuous[i] + self.belief.filter.mean[i]);
+    /// Moves the mean into the integrator's `state`. Nonlinear equations may have no meaning outside the states' ranges,
+    /// so for those it stays within.
+    fn correct(&mut self, state: &mut State) {
+        let (states, packs, linear) = (self.given.start.len(), self.packs(), self.evaluator.compiled.outputs().linear);
+        let mean = std::mem::replace(&mut self.belief.mean, Dual::zeros(states, 1, packs));
+        for (i, slopes) in state.sensitivities.chunks_exact_mut(packs).take(states).enumerate() {
+            let (shift, slopes, quantity) =
+                (flat(mean.entry(i, 0)), flat_mut(slopes), self.evaluator.system().quantity(i));
+            let value = state.continuous[i] + shift[0];
             state.continuous[i] = if linear { value } else { value.clamp(quantity.min, quantity.max) };
-            if state.continuous[i] == value {
-                self.read(ends, i, slopes);
-                axpy(slopes, 1.0, &self.belief.mean.as_slice()[i * unknowns..]);
-            }
+            if state.continuous[i] == value { axpy(&mut slopes[1..], 1.0, &shift[1..]) } else { slopes.fill(0.0) }
         }
-        sources.iter().enumerate().for_each(|(k, &source)| chain[(source, states + k)] = 1.0);
-        self.chain = chain;
-        self.belief.filter.mean.fill(0.0);
-        self.belief.mean.fill(0.0);
     }
 
     /// The series, with what later readings say of the expressions past the problem's own.

@@ -10,7 +10,7 @@ use super::{Observed, Point};
 use crate::base::{Progress, Result};
 use crate::graph::{Expr, Graph, Symbol};
 use crate::integrate::{Accuracy, Columns, Failure, Function, Integrator, Readout, Run, System, Trajectory};
-use crate::kernel::{Pack, flat};
+use crate::kernel::Pack;
 use crate::problem::evaluator::Setting;
 use crate::problem::{Linearisation, Problem, Target};
 
@@ -182,10 +182,10 @@ impl<'c> Worker<'c> {
     }
 
     /// Runs the model, and leaves in `rows` all that [`Worker::observer`] reads.
-    pub fn read(&mut self, run: &Run, watching: bool, rows: &mut Vec<f64>) -> std::result::Result<(), Failure> {
+    pub fn read(&mut self, run: &Run, watching: bool, rows: &mut Vec<Pack>) -> std::result::Result<(), Failure> {
         rows.clear();
         let mut sink = |_, packs: &[Pack], _| {
-            rows.extend_from_slice(flat(packs));
+            rows.extend_from_slice(packs);
             true
         };
         self.show(run, 0, (watching, None), &mut Trajectory::unkept(), &mut sink).map(drop)
