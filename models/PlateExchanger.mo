@@ -350,6 +350,10 @@ package Plates "The parts that both exchangers are made of"
       "give `area` or `plate_area`, not both");
     assert(chevron or abs(enlargement - usual_enlargement) <= 0,
       "`enlargement` needs the rest of the geometry: `plate_width`, `plate_length`, `gap` and `chevron_angle`");
+    assert(not film_correlation or abs(K_hot - 6000) + abs(K_cold - 3000) <= 0,
+      "`K_hot` and `K_cold` are not used, unless `film_correlation` is false", AssertionLevel.warning);
+    assert(not friction_correlation or abs(Lambda_hot - 100) + abs(Lambda_cold - 100) <= 0,
+      "`Lambda_hot` and `Lambda_cold` are not used, unless `friction_correlation` is false", AssertionLevel.warning);
     checkLiquid(liquid_hot, "fluid_hot", "fraction_hot");
     checkLiquid(liquid_cold, "fluid_cold", "fraction_cold");
     Measured.density(m_hot, density(liquid_hot, p_hot_in, enthalpy(liquid_hot, p_hot_in, T_hot_in)));
@@ -370,7 +374,8 @@ package Plates "The parts that both exchangers are made of"
       assert(width > 0, incomplete + "`plate_width` is 0, but must be above 0 and at most 5 m");
       assert(length > 0, incomplete + "`plate_length` is 0, but must be above 0 and at most 10 m");
       assert(gap > 0, incomplete + "`gap` is 0, but must be above 0 and at most 0.03 m");
-      assert(degrees >= 10, incomplete + "`chevron_angle` is " + String(degrees) + ", but must be 10 to 80 degrees");
+      assert(degrees > 0, incomplete + "`chevron_angle` is 0, but must be 10 to 80 degrees");
+      assert(degrees >= 10, "`chevron_angle` is " + String(degrees) + ", but must be 10 to 80 degrees");
       assert(abs(flow_exponent - 0.8) <= 0, "`flow_exponent` is not part of the correlations that a geometry selects");
     end if;
     pack := Pack(film_correlation, friction_correlation, chevron, passes, channels/passes, flow_exponent,
@@ -407,10 +412,11 @@ protected
     pack = pack, liquid = liquid_cold,
     K = K_cold, Lambda = Lambda_cold, film = film*film_cold, friction = friction_cold, c = 1,
     T_in = T_cold_in, m = m_cold, p_in = p_cold_in, UA = UA, dT = dT_mean);
+  final parameter Plates.Flow m_stopped = if chevron then 0 else 0.001 "ThermoSysPro's laws pass no heat below this";
   Plates.Conductance UA(nominal = 1e5);
   Plates.TemperatureDifference dT_mean(nominal = 10) "logarithmic mean temperature difference";
 equation
-  UA = if noEvent(abs(m_hot) > 0.001 and abs(m_cold) > 0.001)
+  UA = if noEvent(abs(m_hot) > m_stopped and abs(m_cold) > m_stopped)
     then area*Plates.transmittance(hot.R_film[1] + cold.R_film[1], R_wall) else 0;
   // The effectiveness-NTU formula, in a form that holds for equal heat capacity rates and with either flow reversed.
   dT_mean = (T_hot_in - T_cold_in)

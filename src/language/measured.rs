@@ -123,13 +123,13 @@ fn through_copies(model: &mut Model, roots: &[Expr]) -> Vec<Expr> {
 }
 
 impl Model {
-    /// Makes volume flows of the inputs that `by_volume` picks among those with a density, and settles the others as
+    /// Makes volume flows of the inputs that `by_volume` marks among those with a density, and settles the others as
     /// mass flows. The equations then see each of the first times its density, so an estimate in it acts there too.
-    pub fn take_volumes(&mut self, by_volume: impl Fn(&str) -> bool) {
+    pub fn take_volumes(&mut self, by_volume: &[bool]) {
         let mut masses = FxHashMap::default();
         for (i, density) in std::mem::take(&mut self.measured.densities) {
             let input = &mut self.inputs[i];
-            if by_volume(&input.quantity.name) {
+            if by_volume[i] {
                 let quantity = &mut input.quantity;
                 (quantity.min, quantity.max) = (quantity.min / USUAL_DENSITY, quantity.max / USUAL_DENSITY);
                 quantity.nominal = quantity.nominal.map(|nominal| nominal / USUAL_DENSITY);

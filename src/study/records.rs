@@ -11,7 +11,7 @@ use crate::base::number::count;
 use crate::base::{Error, Place, Progress, Result};
 use crate::data::{self, Moment, Record, Timing, Wanted};
 use crate::graph::{Expr, Symbol};
-use crate::language::{Quantity, Role, VOLUME_FLOW, Value};
+use crate::language::{Input, Quantity, Role, VOLUME_FLOW, Value};
 use crate::problem::{Noise, Run};
 use crate::screen::gather_scans;
 
@@ -63,9 +63,25 @@ impl Setup {
     /// Lets the model take as volume flows those that `record` has as such.
     pub(crate) fn take_volumes(&mut self, record: &Record) {
         if !self.model.measured.densities.is_empty() {
-            let by_volume = |name: &str| record.column(name).is_some_and(|column| column.in_other_unit);
-            Arc::make_mut(&mut self.model).take_volumes(by_volume);
+            let by_volume = |input: &Input| {
+                self.is_measured(input) && record.column(&input.quantity.name).is_some_and(|own| own.in_other_unit)
+            };
+            let volumes = Vec::from_iter(self.model.inputs.iter().map(by_volume));
+            Arc::make_mut(&mut self.model).take_volumes(&volumes);
         }
+    }
+
+    /// Whether an experiment that sets `own` has no use for a column of this input.
+    fn is_set(&self, input: &Input, own: &[Named<Value>]) -> bool {
+        let name = &input.quantity.name;
+        input.set.is_some()
+            || own.iter().any(|named| named.covers(name))
+            || self.study.keys.unmeasured.iter().any(|named| named.covers(name))
+    }
+
+    /// Whether every experiment reads it from a column. A constant is a mass flow, whichever experiment has it.
+    fn is_measured(&self, input: &Input) -> bool {
+        !self.is_set(input, &[]) && !self.study.keys.entries().any(|entry| self.is_set(input, &entry.own.set))
     }
 
     pub(crate) fn validation_run(&self, progress: &Progress) -> Result<Option<Run>> {
@@ -199,13 +215,9 @@ impl Setup {
             description: quantity.description.clone(),
         };
         let inputs = self.model.inputs.iter().enumerate().map(|(i, input)| {
-            let is_set = input.set.is_some() || own.iter().any(|named| named.covers(&input.quantity.name));
-            let is_set = is_set || self.study.keys.unmeasured.iter().any(|named| named.covers(&input.quantity.name));
-            // A constant is a mass flow, whichever experiment has it.
-            let sets = |entry: &Data| entry.own.set.iter().any(|named| named.name == input.quantity.name);
-            let is_measured = !is_set && !self.study.keys.entries().any(sets);
-            let has_density = is_measured && self.model.measured.densities.iter().any(|density| density.0 == i);
-            let other_unit = has_density.then_some(VOLUME_FLOW);
+            let (is_set, has_density) =
+                (self.is_set(input, own), self.model.measured.densities.iter().any(|own| own.0 == i));
+            let other_unit = (has_density && (is_set || self.is_measured(input))).then_some(VOLUME_FLOW);
             Wanted { other_unit, ..want(&input.quantity, !is_set && input.default.is_none()) }
         });
         let variables = self.model.variables.iter().filter(|variable| variable.role != Role::Hidden);

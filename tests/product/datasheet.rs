@@ -175,6 +175,50 @@ fn one_flow_meter_is_enough_and_a_heat_meter_stands_in_for_it() {
 }
 
 #[test]
+fn an_unmeasured_or_set_flow_has_no_use_for_its_column_of_volumes() {
+    let fit = format!("fit StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling");
+    let (without, doubted) = (plant(24, "other", |_, mass, _| mass), plant(24, "m_hot [m3/h]", |_, _, _| 1.0));
+    for flag in ["--unmeasured m_hot", "--set m_hot=3"] {
+        let [without, doubted] = [&without, &doubted].map(|folder| folder.json(&format!("{fit} {flag}")));
+        assert_eq!(without["parameters"], doubted["parameters"]);
+    }
+}
+
+#[test]
+fn a_heat_meter_is_held_against_the_other_side() {
+    let folder = plant(24, "true_flow", |_, mass, _| mass);
+    let data = folder.read("data.csv");
+    let [m, inlet, outlet] = ["m_cold", "T_cold_in", "T_cold_out"].map(|name| column(&data, name));
+    let enthalpy = |kelvin: f64| seuif97::pt(1.0, kelvin - 273.15, seuif97::OH);
+    for gain in [1.0, 1.25] {
+        let meter = (0..m.len()).map(|row| gain * m[row] * (enthalpy(outlet[row]) - enthalpy(inlet[row])));
+        let lines = data.lines().zip(["heat_hot [kW]".into()].into_iter().chain(meter.map(|heat| heat.to_string())));
+        folder.write("data.csv", lines.map(|(line, heat)| format!("{line},{heat}\n")).collect::<String>());
+        let result = folder.json(&format!(
+            "fit StaticPlateExchanger data.csv {PACK} {PROPYLENE} --estimate fouling --unmeasured m_hot"
+        ));
+        assert_eq!(result["warnings"].to_string().contains("20.0% less"), gain > 1.0, "{}", result["warnings"]);
+        assert_eq!(codes(&result).contains(&"imbalance"), gain > 1.0);
+    }
+}
+
+#[test]
+fn a_trickle_through_a_static_pack_leaves_as_cold_as_the_other_inlet() {
+    let result =
+        rows("340,290,1e-6,1\n340,290,0.0009,1").text(&format!("simulate StaticPlateExchanger data.csv {PACK}"));
+    column(&result, "T_hot_out").iter().for_each(|outlet| assert_near(outlet, 290.0, 0.01));
+}
+
+#[test]
+fn a_coefficient_that_a_correlation_overrules_is_said_to_be_unused() {
+    for (set, switch) in [("K_cold=4000", "film_correlation"), ("Lambda_hot=1e4", "friction_correlation")] {
+        let simulate = format!("simulate StaticPlateExchanger data.csv --set {set}");
+        assert!(rows("340,290,90,90").json(&simulate)["warnings"].to_string().contains(switch));
+        assert!(codes(&rows("340,290,90,90").json(&format!("{simulate},{switch}=false"))).is_empty());
+    }
+}
+
+#[test]
 fn a_stop_of_the_side_that_has_no_meter_is_left_out() {
     let folder = plant(60, "true_flow", |_, mass, _| mass);
     let stop = |(row, line): (usize, &str)| {

@@ -471,7 +471,7 @@ fn out_of_range(quantity: &Quantity, value: f64, set_as: Option<(&str, Option<&s
         Some("K") if !quantity.difference => Some(("degC", value + 273.15)),
         Some("Pa") => Some(("bar", value * 1e5)),
         Some("m") => Some(("mm", value / 1e3)),
-        None if max <= 1.0 => Some(("%", value / 100.0)),
+        None if max <= 1.0 && value > 1.0 => Some(("%", value / 100.0)),
         _ => None,
     };
     Some(match likely.filter(|(_, converted)| (min..=max).contains(converted)) {

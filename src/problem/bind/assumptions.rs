@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::base::number::count;
 use crate::base::{Error, Progress, Result, words};
 use crate::graph::{Expr, Symbol};
-use crate::language::{Among, Initial, Model, Parameter, Quantity, Role, State, Variable};
+use crate::language::{Among, Balance, Initial, Model, Parameter, Quantity, Role, State, Variable};
 use crate::problem::{
     Experiment, Likelihood, Noise, Output, Prior, Problem, ProcessNoise, Reading, Target, Unknown, Unmeasured, simulate,
 };
@@ -115,8 +115,14 @@ pub(super) fn free(shared: &mut Arc<Model>, errors: &Errors) -> Result<Freed> {
         };
         replace(model, Symbol::Input(i as u32), value);
         model.variables.push(Variable { quantity, role: Role::Internal, value });
-        // A balance holds by construction once an input is free to make it so.
-        model.measured.balances.clear();
+        // A side of a balance that needs this input is known only where it is read itself, as by a heat meter.
+        for Balance { variables, formulas, .. } in &mut model.measured.balances {
+            for (formula, &own) in formulas.iter_mut().zip(&*variables) {
+                if model.graph.symbols(&[*formula]).contains(&Symbol::Input(i as u32)) {
+                    *formula = model.graph.symbol(Symbol::Local(own as u32));
+                }
+            }
+        }
     }
     if !freed.states.is_empty() && shared.states.len() > MOST_FILTERED {
         let key = if errors.process_noise.is_empty() { "unmeasured" } else { "process_noise" };
