@@ -34,7 +34,7 @@ fn settled(
     progress: &Progress,
 ) -> Result<(Optimum, Option<Notice>)> {
     let how = request.search;
-    let rehearsal = binding.cautious().filter(|problem| !problem.unknowns.is_empty());
+    let rehearsal = binding.cautious(progress).filter(|problem| !problem.unknowns.is_empty());
     let rehearsal =
         rehearsal.and_then(|problem| search(compiled, &problem, Search { draft: true, ..how }, progress).ok());
     let mut partial = rehearsal.is_some();

@@ -3,6 +3,7 @@
 //! The model is run twice, the second time with other inputs in the doubtful stretches. It has settled once the two
 //! runs agree to well within the residuals, so no time scale is built in.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::binding::Binding;
@@ -10,6 +11,7 @@ use super::checks;
 use super::exclusion_log::{Doubt, ExclusionLog};
 use crate::base::notice::DataNotice;
 use crate::base::{ErrorKind, Progress, Result};
+use crate::graph::Expr;
 use crate::integrate::Accuracy;
 use crate::problem::{Linearisation, Problem, simulate};
 use crate::screen::{Status, median};
@@ -20,12 +22,16 @@ const SHARE_OF_RESIDUAL: f64 = 0.74;
 const ACCURACY: f64 = 1e-5;
 
 impl Binding {
-    /// The problem without the first half of the rows between each doubt and the next, if there are doubts. A fit to
-    /// unsettled measurements can make the model so fast that it seems to have settled at once.
-    pub(crate) fn cautious(&self) -> Option<Problem> {
-        let doubtful = !self.problem.model.states.is_empty() && self.logs.iter().any(|log| !ends(log).is_empty());
-        let mut problem = doubtful.then(|| self.problem.clone())?;
-        for (experiment, log) in problem.experiments.iter_mut().zip(&self.logs) {
+    /// The problem without what may turn out not to count, if there is any: the stops that only a run of the model shows,
+    /// as they are at the guess, and the first half of the rows between each doubt and the next. A fit to unsettled
+    /// measurements can make the model so fast that it seems to have settled at once.
+    pub(crate) fn cautious(&self, progress: &Progress) -> Option<Problem> {
+        let mut guessed = Cow::Borrowed(self);
+        let stops = self.computed_running().and_then(|_| guessed.to_mut().stop(&self.problem.guesses(), progress).ok());
+        let lingers = !self.problem.model.states.is_empty() && guessed.logs.iter().any(|log| !ends(log).is_empty());
+        (lingers || stops.is_some_and(|count| count > 0)).then(|| guessed.check_size().ok())??;
+        let mut problem = guessed.problem.clone();
+        for (experiment, log) in problem.experiments.iter_mut().zip(&guessed.logs).filter(|_| lingers) {
             let ends = ends(log);
             for (k, &end) in ends.iter().enumerate() {
                 let next = ends.get(k + 1).map_or(log.origin.rows, |&next| next);
@@ -36,16 +42,27 @@ impl Binding {
         Some(problem)
     }
 
+    /// The model's `running`, unless it follows from the data alone.
+    fn computed_running(&self) -> Option<Expr> {
+        checks::running(&self.problem.model).filter(|&expr| !checks::is_given(&self.problem, expr))
+    }
+
+    /// Leaves out the measurements where that is false with the unknowns at `values`, and counts them.
+    fn stop(&mut self, values: &[f64], progress: &Progress) -> Result<usize> {
+        let Some(running) = self.computed_running() else { return Ok(0) };
+        let count = self.logs.len();
+        let stop = |e: usize| {
+            let running = simulate(&self.problem, e, values, &[running], progress)?;
+            Ok(self.logs[e].stop(&running[0], &mut self.problem.experiments[e].measured))
+        };
+        (0..count).map(stop).sum()
+    }
+
     /// Leaves out the measurements that follow a shutdown or a long gap in an input, until the model has settled with
     /// the unknowns at `values`, at which the outputs are `fitted`. Says how many more it left out; none is ever taken back.
     pub fn settle(&mut self, values: &[f64], fitted: &[Linearisation], progress: &Progress) -> Result<usize> {
-        let running = checks::running(&self.problem.model).filter(|&expr| !checks::is_given(&self.problem, expr));
-        let mut count = 0;
+        let mut count = self.stop(values, progress)?;
         for (e, fitted) in fitted.iter().enumerate() {
-            if let Some(running) = running {
-                let running = simulate(&self.problem, e, values, &[running], progress)?;
-                count += self.logs[e].stop(&running[0], &mut self.problem.experiments[e].measured);
-            }
             if self.logs[e].doubts.is_empty() || self.problem.model.states.is_empty() {
                 continue;
             }

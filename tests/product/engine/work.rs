@@ -129,3 +129,21 @@ fn of_outputs_that_pull_against_each_other() {
     assert!(deviance(value(&fit, "gain")) < least + 0.05 * 0.05);
     assert!(fit["iterations"].as_u64().unwrap() <= 6, "{}", fit["iterations"]);
 }
+
+/// What the sensor shows in a stop would spoil a search that had to find the stops from its own answer.
+#[test]
+fn of_a_plant_whose_stops_show_only_in_its_solution() {
+    let body =
+        "parameter Real a = 0.8, b = 1.5; input Real u; Real pump(start = 1, fixed = true); output Real y(start = 1);
+        Boolean running = pump > 0.3; equation 0.2*der(pump) = u - pump; der(y) = b*pump - a*y*(1 + y^2);";
+    let times = even(300.0, 600);
+    let u = at(&times, |t| if t % 60.0 > 40.0 { 0.0 } else { 1.0 + 0.5 * (0.9 * t).sin() });
+    let folder = setup(body, &[("time", &times), ("u", &u)]);
+    let run = folder.text("simulate m.mo d.csv --outputs y,running");
+    let shown = |(y, running): (f64, f64)| if running > 0.0 { y } else { 3.0 };
+    let y = Vec::from_iter(noisy(&column(&run, "y"), 0.02).into_iter().zip(column(&run, "running")).map(shown));
+    folder.write("d.csv", table(&[("time", &times), ("u", &u), ("y", &y)]));
+    let result = folder.json("fit m.mo d.csv --estimate a,b --set a=0.5,b=1");
+    assert!((value(&result, "a") - 0.8).abs() < 0.03 && (value(&result, "b") - 1.5).abs() < 0.05, "{result}");
+    assert_eq!(result["search"]["attempts"], 2);
+}
