@@ -15,7 +15,7 @@ use crate::integrate::Cause;
 use crate::problem::{Evaluation, Evaluator, Point, Unsolved, Workspace};
 
 /// Another minimum is reported if its sum of squares is within this factor.
-const NEARLY_AS_GOOD: f64 = 1.2;
+pub const NEARLY_AS_GOOD: f64 = 1.2;
 /// One minimum is better than another if by this much deviance.
 const BETTER: f64 = 0.5;
 /// If the best point fails when it is refined, so many others are tried.

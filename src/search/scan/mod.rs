@@ -2,8 +2,10 @@
 //! have no effect where they are.
 //!
 //! Each is moved over its range with the others held. A value is judged by the deviance that the linear model predicts
-//! once the others have followed, since a threshold or a frequency often does nothing until its gain has.
+//! once the others have followed, since a threshold or a frequency often does nothing until its gain has. The point's
+//! `mirror` images are judged in the same way.
 
+mod mirror;
 mod sites;
 mod spectrum;
 
@@ -63,6 +65,7 @@ pub fn starts(
         own.retain(|(outlook, _)| number < rough || *outlook < best.score.deviance - 1.0);
         proposals.extend(own.into_iter().take(EACH));
     }
+    proposals.extend(mirror::starts(evaluator, workspace, best, budget));
     proposals.sort_by(|a, b| a.0.total_cmp(&b.0));
     proposals.into_iter().take(MOST).map(|(_, start)| start).collect()
 }

@@ -358,3 +358,41 @@ fn a_guess_at_the_end_of_the_numbers_ends_with_a_verdict() {
         }
     }
 }
+
+/// The other answer of each is exact: the lags exchanged, or the rates exchanged with the volume times their ratio.
+#[test]
+fn rates_that_can_be_exchanged_are_said_to_be_from_any_guess() {
+    let times = even(20.0, 60);
+    let lags = "parameter Real a(min = 0) = 5, b(min = 0) = 1, c = 2; Real x(start = 0, fixed = true);
+        output Real y(start = 0, fixed = true); equation a*der(x) = c - x; b*der(y) = x - y;";
+    let dose = "parameter Real a(min = 0) = 1.5, b(min = 0) = 0.2, c(min = 0) = 10; output Real y = blood/c;
+        Real gut(start = 30, fixed = true), blood(start = 0, fixed = true);
+        equation der(gut) = -a*gut; der(blood) = a*gut - b*blood;";
+    let step = at(&times, |t| 2.0 - 0.5 * (5.0 * (-t / 5.0).exp() - (-t).exp()));
+    let level = at(&times, |t| 3.0 * 1.5 / 1.3 * ((-0.2 * t).exp() - (-1.5 * t).exp()));
+    for (body, y, truth, twin) in
+        [(lags, step, [5.0, 1.0, 2.0], [1.0, 5.0, 2.0]), (dose, level, [1.5, 0.2, 10.0], [0.2, 1.5, 10.0 / 7.5])]
+    {
+        let folder = setup(body, &[("time", &times), ("y", &noisy(&y, 0.003))]);
+        for (near, other) in [(truth, twin), (twin, truth)] {
+            let guess = format!("a={},b={},c={}", 1.3 * near[0], 0.8 * near[1], 1.2 * near[2]);
+            let fit = folder.json(&format!("fit m.mo d.csv --estimate a,b,c --set {guess}"));
+            assert_estimates(&fit, &[("a", near[0]), ("b", near[1]), ("c", near[2])], 0.03);
+            let listed = fit["other_minima"][0]["values"]["a"].as_f64();
+            assert!(listed.is_some_and(|a| (a / other[0] - 1.0).abs() < 0.03), "{}", fit["other_minima"]);
+        }
+    }
+}
+
+#[test]
+fn a_parameter_that_is_only_squared_keeps_the_sign_of_its_guess() {
+    let body = "parameter Real a = 2, c = 4, s = 1.2; output Real y = a*exp(-(time - c)^2/(2*s^2));";
+    let times = even(10.0, 60);
+    let y = noisy(&at(&times, |t| 2.0 * (-(t - 4.0).powi(2) / 2.88).exp()), 0.02);
+    let (folder, mut rng) = (setup(body, &[("time", &times), ("y", &y)]), fastrand::Rng::with_seed(1));
+    for _ in 0..40 {
+        let [a, c, s] = [2.0, 4.0, 1.2].map(|truth| truth * 30_f64.powf(2.0 * rng.f64() - 1.0));
+        let fit = folder.json(&format!("fit m.mo d.csv --estimate a,c,s --set a={a},c={c},s={s}"));
+        assert_estimates(&fit, &[("s", 1.2)], 0.02);
+    }
+}
