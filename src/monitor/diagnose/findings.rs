@@ -27,7 +27,6 @@ const SQUARES_LEFT: f64 = 0.1;
 pub(super) struct Findings<'a> {
     case: Case<'a>,
     pass: &'a Pass,
-    ties: &'a [[usize; 2]],
     candidates: Candidates<'a>,
     best: Explanation,
     held: Held,
@@ -57,7 +56,7 @@ impl<'a> Findings<'a> {
             candidates.prices = prices;
             candidates.prices[cause] = f64::INFINITY;
         };
-        Self { case, pass, ties: &history.ties, course: candidates.course(&best), candidates, best, held, mirages }
+        Self { case, pass, course: candidates.course(&best), candidates, best, held, mirages }
     }
 
     /// A cause's pieces with their sizes, earliest first.
@@ -122,14 +121,12 @@ impl<'a> Findings<'a> {
             // Misfit that sets in long after a fault does not speak against it.
             let misfits = misfit.is_some_and(|from| from <= start + MISFIT_MEANS / 2)
                 || unexplained_rows.is_some_and(|own| own.from.abs_diff(start) <= MISFIT_MEANS / 2);
-            let rivals = self.ties.iter().filter(|pair| pair.contains(&cause)).flatten().copied();
             let is_brief = self.candidates.is_brief(&self.best, cause);
-            let in_doubt = misfits || mimics || is_brief || rivals.clone().count() > 0;
             let tied = match self.candidates.standing(&self.best, cause) {
                 Standing::Slight => continue,
                 _ if is_brief && self.candidates.gain(&self.best, cause) < GROSS_GAIN => continue,
                 Standing::OneOf(tied) => tied,
-                Standing::Named if in_doubt => causes.with_twins(cause).into_iter().chain(rivals).collect(),
+                Standing::Named if misfits || mimics || is_brief => causes.with_twins(cause),
                 Standing::Named => {
                     faults.push(self.fault(cause));
                     continue;
@@ -144,10 +141,8 @@ impl<'a> Findings<'a> {
         }
         // The model has shown that the history is needed, even if the slopes at its far end do not.
         if faults.is_empty() && changes.is_empty() && gain > GROSS_GAIN {
-            let tied = causes.within(&self.pass.about).into_iter().chain(self.ties.iter().flatten().copied());
-            changes.extend(
-                self.pass.about.0.iter().map(|(piece, _)| piece.block).min().map(|from| (from, tied.collect())),
-            );
+            let from = self.pass.about.0.iter().map(|(piece, _)| piece.block).min();
+            changes.extend(from.map(|from| (from, causes.within(&self.pass.about))));
         }
         changes.sort_by_key(|change| change.0);
         let events = changes.chunk_by(|a, b| b.0 - a.0 <= SAME_EVENT).map(|event| {

@@ -29,8 +29,6 @@ pub(super) struct History<'a> {
     pub first: usize,
     /// The causes that were impossible, or did not do on the model what their slopes promised.
     pub refuted: Vec<usize>,
-    /// Pairs of causes that did about equally well on the model.
-    pub ties: Vec<[usize; 2]>,
     /// Why the model could not be run with a history, if that was so.
     pub failure: Option<String>,
 }
@@ -45,7 +43,7 @@ fn is_slight(pass: &Pass, difference: [&[f64]; 2], course: &Course) -> bool {
 
 impl<'a> History<'a> {
     pub fn new(causes: &'a Causes, first: usize) -> Self {
-        Self { causes, first, refuted: Vec::new(), ties: Vec::new(), failure: None }
+        Self { causes, first, refuted: Vec::new(), failure: None }
     }
 
     pub fn candidates<'p>(&'p self, pass: &'p Pass) -> Candidates<'p> {
@@ -157,21 +155,16 @@ impl<'a> History<'a> {
 
     /// The pass about the proposal that does best on the model, unless none does better than `now`.
     fn try_out(&mut self, case: Case, now: &Pass, proposals: Proposals) -> Result<Option<Pass>> {
-        let mut tried: Vec<(Option<usize>, Pass)> = Vec::new();
+        let mut tried: Vec<Pass> = Vec::new();
         let parameter = proposals.iter().position(|own| own.0.is_some_and(|cause| self.causes.is_parameter(cause)));
         for (cause, course) in proposals {
             match self.refine(case, now, course)? {
                 Some((pass, true)) if tried.is_empty() && parameter.unwrap_or(0) == 0 => return Ok(Some(pass)),
-                Some((pass, _)) if self.bears_out(&pass, now) => tried.push((cause, pass)),
+                Some((pass, _)) if self.bears_out(&pass, now) => tried.push(pass),
                 _ => self.refuted.extend(cause),
             }
         }
-        tried.sort_by(|a, b| self.cost(&a.1).total_cmp(&self.cost(&b.1)));
-        let Some((first, best)) = tried.first() else { return Ok(None) };
-        let near = tried[1..].iter().filter(|(_, pass)| self.cost(pass) < self.cost(best) + LEAD);
-        let ties: Vec<[usize; 2]> = near.filter_map(|(cause, _)| Some([(*first)?, (*cause)?])).collect();
-        self.ties.extend(ties);
-        Ok(Some(tried.swap_remove(0).1))
+        Ok(tried.into_iter().min_by(|a, b| self.cost(a).total_cmp(&self.cost(b))))
     }
 
     /// Fits the sizes and onsets of a history on the model itself, and says whether its slopes were right at once.

@@ -32,7 +32,6 @@ use self::findings::{Findings, SAME_EVENT};
 use self::pass::{Case, Pass};
 use self::prepare::{Prepared, prepare};
 use super::Baseline;
-use super::accuracy::is_finer;
 use super::block::{Block, residuals};
 use super::calibration::Calibration;
 use super::model_error::{ModelError, groups, learn};
@@ -76,7 +75,7 @@ pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Pro
     Ok(if is_right || onsets(&resting).len() < all.len() { resting } else { stuck })
 }
 
-fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) -> Result<Diagnosis> {
+fn conclude(prepared: Prepared, question: &Question, progress: &Progress) -> Result<Diagnosis> {
     let (plant, calibrated, record, spans) = (&prepared.plant, &prepared.calibrated, &prepared.record, &prepared.spans);
     let calibration = &calibrated.calibration;
     let later = spans.partition_point(|span| record.drive.times[span.run.start] <= question.baseline.stretches()[0].1);
@@ -93,12 +92,6 @@ fn conclude(mut prepared: Prepared, question: &Question, progress: &Progress) ->
     let mut history = history::History::new(&causes, later);
     let pass = history.settle(first_case, healthy)?;
     let mut pass = history.challenge(first_case, pass)?;
-    // A large change can make the plant much quicker, and the integrator's error would then pass for a second fault.
-    let needed = case.accuracy_for(&pass);
-    if is_finer(needed, calibration.accuracy) {
-        prepared.calibrated.calibration.accuracy = needed;
-        return conclude(prepared, question, progress);
-    }
     let (mut origin, mut warnings) = (prepared.origin, prepared.warnings);
     let gain = deviance - pass.filtered.deviance;
     if sample.is_some() {

@@ -9,15 +9,13 @@ use super::candidates::Scales;
 use super::course::Course;
 use super::result::Cost;
 use crate::base::{Progress, Result};
-use crate::integrate::{Accuracy, Columns, Runner, Start, State};
+use crate::integrate::{Columns, Runner, Start, State};
 use crate::language::Role;
-use crate::monitor::accuracy::{AGREEMENT, coarsest};
 use crate::monitor::block::{Block, Span, residuals, response};
 use crate::monitor::calibration::Calibration;
 use crate::monitor::plant::{Cursor, Plant, Reference, Rows};
 use crate::monitor::state_space::{Filtered, Moved, StateSpace};
 use crate::monitor::survey::most_carried;
-use crate::problem::Given;
 use crate::screen::{Status, moments};
 
 /// The standard deviation of an onset, in blocks, since the search tries only their starts.
@@ -162,21 +160,6 @@ impl Case<'_> {
         let filtered = StateSpace { plant, calibration, terms }.filter(&blocks, &left, self.later, &moved);
         drop(value);
         Ok(Pass { about, blocks, left, filtered, scales: Scales::new(), left_out, late })
-    }
-
-    /// The accuracy that the model needs with each parameter at its largest change in a pass.
-    pub fn accuracy_for(&self, pass: &Pass) -> Option<Accuracy> {
-        let (Self { plant, calibration, record, .. }, value) = (*self, self.value(&pass.about));
-        let changes = |j: usize| {
-            pass.blocks.iter().map(|block| value(j, block.middle)).max_by(|a, b| a.abs().total_cmp(&b.abs()))
-        };
-        let parameters =
-            Vec::from_iter(calibration.parameters.iter().enumerate().map(|(j, own)| own + changes(j).unwrap_or(0.0)));
-        if parameters == *calibration.parameters {
-            return calibration.accuracy;
-        }
-        let given = Given { parameters, start: calibration.start() };
-        coarsest(plant, record, &given, &calibration.noises(plant), AGREEMENT)
     }
 
     /// What the change that parameter `j` has at the end of `course` does to each output, over the last blocks.
