@@ -8,6 +8,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use super::plant::Rows;
 use crate::linalg::axpy;
 use crate::screen::spacing;
 
@@ -85,15 +86,10 @@ impl Grid {
         running.iter().map(|time| (running[running.len() - 1] - time) / self.width).collect()
     }
 
-    /// Cuts a record into blocks of its `active` rows. `extent` gives, for the place in `active` where one starts, its
+    /// Cuts a record into blocks of its active rows. `extent` gives, for the place among those where one starts, its
     /// widths and the time that it must not go past. A model with a state spends the first row after a pause on that.
-    pub fn cut(
-        &self,
-        times: &[f64],
-        active: &[usize],
-        dynamic: bool,
-        extent: impl Fn(usize) -> (f64, f64),
-    ) -> Vec<Span> {
+    pub fn cut(&self, record: &Rows, dynamic: bool, extent: impl Fn(usize) -> (f64, f64)) -> Vec<Span> {
+        let (times, active) = (&record.drive.times, record.active());
         let (mut spans, mut first, mut lost) = (Vec::<Span>::new(), 0, true);
         while first < active.len() {
             let row = active[first] + usize::from(lost && dynamic);
@@ -144,6 +140,8 @@ pub struct Block {
     /// The time that the model was run for.
     pub duration: f64,
     pub lost: bool,
+    /// How many of its rows were next to a stop, and how many had a spike.
+    pub left_out: [usize; 2],
     pub means: Vec<Mean>,
     /// A row for each mean, then for each carried state at the end of the run. A column for each signal, held through
     /// the block, then for each carried state at the start.

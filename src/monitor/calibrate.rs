@@ -1,27 +1,16 @@
-//! The fit of the model to a baseline, and the way from there to a [`Calibration`].
+//! The fit of the model to a baseline, and the way from there to a [`Survey`].
 
 use super::accuracy::{AGREEMENT, coarsest, is_finer};
 use super::baseline::{Baseline, judge_length};
-use super::block::Block;
-use super::calibration::Calibration;
-use super::plant::{Cursor, Plant, Rows};
+use super::plant::{Plant, Rows};
 use super::sensors::{Sensor, remove_spikes};
 use super::survey::Survey;
-use crate::base::notice::{FitNotice, Notice, StudyNotice};
+use crate::base::notice::{FitNotice, Notice, Part, StudyNotice};
 use crate::base::{Error, Progress, Result};
 use crate::data::Moment;
 use crate::inference::{self, Fit, Request};
 use crate::problem::{Binding, Given, Noise, Problem, Run, Setting, Settings, bind};
 use crate::search::{Method, Search};
-
-/// A calibration, and what it was made from.
-pub struct Calibrated {
-    pub calibration: Calibration,
-    pub record: Rows,
-    pub blocks: Vec<Block>,
-    /// Where the model is after them.
-    pub cursor: Cursor,
-}
 
 /// The fit to a baseline.
 pub struct Fitted {
@@ -37,24 +26,30 @@ impl Fitted {
     /// The model's parameters and starts at the estimate.
     pub fn given(&self) -> Given {
         let problem = &self.binding.problem;
-        let guesses: Vec<f64> = problem.unknowns.iter().map(|unknown| unknown.guess).collect();
-        let values = self.fit.as_ref().map_or(&guesses, |fit| &fit.values);
-        let mut given = Setting::new(problem, 0, problem.columns(0)).at(problem, values);
+        let values = self.fit.as_ref().map_or_else(|| problem.guesses(), |fit| fit.values.clone());
+        let mut given = Setting::new(problem, 0, problem.columns(0)).at(problem, &values);
         // A fit with unmeasured inputs has added to the model.
         given.parameters.truncate(self.binding.written.parameters.len());
         given.start.truncate(self.binding.written.states.len());
         given
     }
 
-    /// Fits again from the estimate, with the hold that it has.
-    fn descend(&mut self, search: Search, progress: &Progress) -> Result<()> {
-        let Some(fit) = &self.fit else { return Ok(()) };
-        self.binding.problem.unknowns.iter_mut().zip(&fit.values).for_each(|(unknown, &value)| unknown.guess = value);
-        self.binding.settings.either_hold = false;
-        self.search(Search { method: Method::Local, ..search }, progress)
+    /// What is wrong with the baseline, and with the fit, which is this `part` of the work.
+    pub fn warnings(&self, part: Part) -> impl Iterator<Item = Notice> {
+        let of_fit = self.fit.iter().flat_map(|fit| &fit.warnings).map(move |own| own.clone().within(part.clone()));
+        self.warning.clone().into_iter().chain(of_fit)
     }
 
-    fn search(&mut self, search: Search, progress: &Progress) -> Result<()> {
+    /// Fits the unknowns, if there are any. A second fit descends from the first, with the hold that that has.
+    fn search(&mut self, mut search: Search, progress: &Progress) -> Result<()> {
+        let Binding { problem, settings, .. } = &mut self.binding;
+        if problem.unknowns.is_empty() {
+            return Ok(());
+        }
+        if let Some(fit) = &self.fit {
+            problem.unknowns.iter_mut().zip(&fit.values).for_each(|(unknown, &value)| unknown.guess = value);
+            (settings.either_hold, search.method) = (false, Method::Local);
+        }
         let mut fit = inference::fit(&mut self.binding, Request { search, ..Request::default() }, progress)?;
         progress.report("calibrating", None)?;
         if let Some(failure) = fit.failure {
@@ -124,15 +119,14 @@ pub fn describe(plant: &Plant, problem: &Problem) -> Vec<Sensor> {
     sensors
 }
 
-/// Fits `estimate` to the stretches of the `baseline` in a run, and describes the plant there.
+/// Fits `estimate` to the stretches of the `baseline` in a run, and describes the plant there. Each must hold rows.
 pub fn calibrate(
     plant: &Plant,
     (run, baseline): (&Run, &Baseline),
     (settings, search): (&Settings, Search),
     progress: &Progress,
-) -> Result<(Fitted, Calibrated)> {
+) -> Result<(Fitted, Survey)> {
     progress.report("calibrating", None)?;
-    baseline.check(&run.record.times)?;
     let mut runs = vec![run.clone(); baseline.stretches().len()];
     for (run, &(from, to)) in runs.iter_mut().zip(baseline.stretches()) {
         run.record.crop(Some(&Moment::Number(from)), Some(&Moment::Number(to)))?;
@@ -158,29 +152,22 @@ pub fn calibrate(
         let noise = plant.outputs.iter().position(|&variable| variable == output.variable).map(|o| noises[o]);
         output.noise = noise.filter(|noise| noise.is_normal()).map_or(Noise::Own, Noise::Known);
     }
-    if !problem.unknowns.is_empty() {
-        fitted.search(search, progress)?;
-    }
+    fitted.search(search, progress)?;
 
-    let (record, found) = (rows(plant, &fitted.binding.problem), describe(plant, &fitted.binding.problem));
+    let found = describe(plant, &fitted.binding.problem);
     plant.unmeasured.iter().for_each(|&sensor| sensors[sensor] = found[sensor].clone());
-    let length = baseline.length_within(record.drive.times[0], record.drive.times[record.drive.times.len() - 1]);
-    let survey = Survey::new(plant, (record, sensors, length), &fitted, progress)?;
+    let survey = Survey::new(plant, (&fitted, sensors), Some(baseline), progress)?;
     // An output that moves fast looks noisier than it is, and the guesses may have been kinder to the integrator.
     let needed = coarsest(plant, &survey.record, &fitted.given(), &survey.calibration.noises(plant), AGREEMENT);
     fitted.binding.problem.accuracy = needed;
     if survey.leave_out_margins(&mut fitted.binding.problem) || is_finer(needed, accuracy) {
-        fitted.descend(search, progress)?;
+        fitted.search(search, progress)?;
     }
-    let calibrated = survey.conclude(&fitted, progress)?;
-    Ok((fitted, calibrated))
+    survey.conclude(plant, &fitted, progress).map(|survey| (fitted, survey))
 }
 
 /// The same for a fit that stands for a baseline, of a model that is taken to be right.
-pub fn calibrate_exact(plant: &Plant, fitted: &Fitted, progress: &Progress) -> Result<Calibrated> {
-    let (record, sensors) = (rows(plant, &fitted.binding.problem), describe(plant, &fitted.binding.problem));
-    let length = record.drive.times[record.drive.times.len() - 1] - record.drive.times[0];
-    let mut survey = Survey::new(plant, (record, sensors, length), fitted, progress)?;
-    survey.calibration.exact = true;
-    survey.conclude(fitted, progress)
+pub fn calibrate_exact(plant: &Plant, fitted: &Fitted, progress: &Progress) -> Result<Survey> {
+    let sensors = describe(plant, &fitted.binding.problem);
+    Survey::new(plant, (fitted, sensors), None, progress)?.conclude(plant, fitted, progress)
 }

@@ -1,8 +1,9 @@
 //! All that a baseline tells of a plant: its parameters, its sensors, its time scales and the error of its model.
 
+use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, Grid, Mean, means, response};
+use super::block::{Block, Grid, means};
 use super::model_error::ModelError;
 use super::plant::{Cursor, Plant};
 use super::sensors::Sensor;
@@ -123,13 +124,9 @@ impl Calibration {
         ((distance - NEAR).max(0.0) / REACH).hypot(1.0)
     }
 
-    pub(super) fn noise(&self, blocks: &[Block], mean: &Mean) -> f64 {
-        self.sensors[blocks[0].square_loads.len() + mean.output].noise
-    }
-
-    /// What a constant signal does to the means of some blocks, in units of noise.
-    pub fn white_response(&self, blocks: &[Block], signal: usize) -> Vec<f64> {
-        let each = response(blocks, signal, |_| 1.0).into_iter().zip(means(blocks));
-        each.map(|(effect, (_, mean))| effect / self.noise(blocks, mean)).collect()
+    /// Some `effects` on the means of some blocks, in units of their noise.
+    pub fn in_noise(&self, blocks: &[Block], effects: impl IntoIterator<Item = f64>) -> DVector<f64> {
+        let noises = means(blocks).map(|(b, mean)| self.sensors[blocks[b].square_loads.len() + mean.output].noise);
+        Vec::from_iter(effects.into_iter().zip(noises).map(|(effect, noise)| effect / noise)).into()
     }
 }

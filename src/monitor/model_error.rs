@@ -8,7 +8,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
+use super::block::{Block, residuals};
 use super::calibration::Calibration;
 use super::plant::Plant;
 use super::sensors::Sensor;
@@ -145,14 +145,13 @@ pub fn learn(plant: &Plant, calibration: &mut Calibration, blocks: &[Block], pro
 
 /// Adds to each scale's sums of the squares that are found and expected, and gives the deviance.
 fn weigh(space: StateSpace, blocks: &[Block], sums: &mut FxHashMap<Scale, [f64; 2]>) -> f64 {
-    let residuals = super::block::residuals(blocks);
-    let filtered = space.filter(blocks, &residuals, usize::MAX, &[]);
+    let filtered = space.filter(blocks, usize::MAX, &[]);
     let mut add = |scale: Scale, variance: f64, [found, expected]: [f64; 2]| {
         let sum = sums.entry(scale).or_default();
         *sum = [sum[0] + variance * found, sum[1] + variance * expected];
     };
     let mut by_term = vec![[0.0; 2]; space.terms.len()];
-    filtered.smoother.scores(&residuals, |b, transition, states, readings| {
+    filtered.smoother.scores(&residuals(blocks), |b, transition, states, readings| {
         for ((sum, (_, gained)), own) in by_term.iter_mut().zip(&transition.fading).zip(states) {
             *sum = [sum[0] + gained * own[0], sum[1] + gained * own[1]];
         }

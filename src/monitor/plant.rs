@@ -68,26 +68,18 @@ impl<'a> Reference<'a> {
 }
 
 /// Where the model has got to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Cursor {
     /// `None` before its first row.
     pub state: Option<State>,
     pub stops: Stops,
 }
 
-/// What became of a row of a block's run.
-#[derive(Clone, Debug)]
-pub struct Fate {
-    pub status: Status,
-    /// The time since the last stop.
-    pub age: Option<f64>,
-}
-
 /// A block, and what it was made of.
 pub struct Linearised {
     pub block: Block,
     /// For each row of its run.
-    pub fates: Vec<Fate>,
+    pub statuses: Vec<Status>,
     /// For each output: the rows that count, with their residuals.
     pub residuals: Vec<Vec<(usize, f64)>>,
 }
@@ -206,9 +198,9 @@ impl Plant {
         let mut drive = self.drive(record, first..span.run.end, reference);
         let run = |drive: &Drive| runner.run(drive, reference.parameters, start, (&columns, calibration.accuracy()));
         let observed = self.run_inferring(&calibration.sensors, (record, first, reference), &mut drive, run)?;
-        let mut fates = fates(calibration, &drive.times, &observed, span.run.start - first, &mut cursor.stops);
+        let mut statuses = statuses(calibration, &drive.times, &observed, span.run.start - first, &mut cursor.stops);
 
-        let counts = |row: &usize| fates[row - span.run.start].status == Status::Good && record.is_active(*row);
+        let counts = |row: &usize| statuses[row - span.run.start] == Status::Good && record.is_active(*row);
         let (times, rows) = (&record.drive.times, Vec::from_iter(span.counted.clone().filter(counts)));
         let now = |signal: usize| (reference.value)(signal, times[span.run.start.midpoint(span.run.end)]);
         let (mut means, mut slopes, mut all) = (Vec::new(), Vec::new(), Vec::new());
@@ -226,7 +218,7 @@ impl Plant {
             let noise = sensor.noise * sensor.noise_scale(at(kept[0].0)[0]);
             let ordinary = ordinary_range(kept.iter().map(|own| own.1), noise);
             for (row, _) in kept.extract_if(.., |own| !ordinary.contains(&own.1)) {
-                fates[row - span.run.start].status = Status::Spike;
+                statuses[row - span.run.start] = Status::Spike;
             }
             let (count, mut sums, mut before) = (kept.len() as f64, vec![0.0; 1 + columns.count], 0.0);
             for &(row, _) in &kept {
@@ -253,19 +245,21 @@ impl Plant {
         }
         let shown = if span.counted.is_empty() { &span.run } else { &span.counted };
         let (start, end) = (times[shown.start], times[shown.end - 1]);
+        let with = |why: Status| span.counted.clone().filter(|row| statuses[row - span.run.start] == why).count();
         let block = Block {
             start,
             end,
             middle: start + moments(rows.iter().map(|&row| times[row] - start)).0,
             duration: span.duration(times),
-            lost: span.lost || fates.iter().any(|fate| fate.status == Status::Stop),
+            lost: span.lost || statuses.contains(&Status::Stop),
+            left_out: [Status::Settling, Status::Spike].map(with),
             slopes: DMatrix::from_row_slice(means.len() + carried, self.signals() + carried, &slopes),
             means,
             readings,
             square_loads,
         };
         cursor.state = Some(observed.end);
-        Ok(Linearised { block, fates, residuals: all })
+        Ok(Linearised { block, statuses, residuals: all })
     }
 
     /// The integrator's slopes as a row of [`Block::slopes`], with the signals at their values `now`. It has none by the
@@ -287,23 +281,26 @@ pub fn runs(observed: &Table, row: usize) -> bool {
 }
 
 /// The status of each row of a run from `first` on, as far as stops decide it.
-fn fates(calibration: &Calibration, times: &[f64], observed: &Table, first: usize, stops: &mut Stops) -> Vec<Fate> {
+fn statuses(
+    calibration: &Calibration,
+    times: &[f64],
+    observed: &Table,
+    first: usize,
+    stops: &mut Stops,
+) -> Vec<Status> {
     // A state that a stop has put in doubt is found again from the start of the next block.
     let in_doubt = calibration.carried > 0 && !runs(observed, first);
-    let fate = |row: usize| {
-        let status = stops.take(times[row], runs(observed, row), false);
-        let status = if in_doubt && status == Status::Good { Status::Settling } else { status };
-        Fate { status, age: stops.age(times[row]) }
-    };
-    let (mut fates, mut stop): (Vec<Fate>, _) = ((first..times.len()).map(fate).collect(), f64::INFINITY);
-    for (fate, &time) in fates.iter_mut().zip(&times[first..]).rev() {
-        match fate.status {
+    let mut statuses =
+        Vec::from_iter((first..times.len()).map(|row| stops.take(times[row], runs(observed, row), false)));
+    let mut stop = f64::INFINITY;
+    for (status, &time) in statuses.iter_mut().zip(&times[first..]).rev() {
+        match status {
             Status::Stop => stop = time,
-            _ if stop - time < calibration.stopping_time => fate.status = Status::Settling,
+            _ if in_doubt || stop - time < calibration.stopping_time => *status = Status::Settling,
             _ => {}
         }
     }
-    fates
+    statuses
 }
 
 /// The model with u − offset − gain·(u − zero) for each measured input u, and θ + change(t) for each `changing` θ.

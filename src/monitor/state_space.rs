@@ -9,7 +9,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
+use super::block::{Block, residuals};
 use super::calibration::Calibration;
 use super::model_error::{Scale, WANDER_TIMES};
 use super::plant::Plant;
@@ -145,11 +145,11 @@ pub struct Step {
 }
 
 impl Step {
-    /// The gain of the block's means under a belief, and the white innovations of these `residuals`.
-    pub fn confront(&self, belief: &Kalman, residuals: &[f64]) -> (Gain, DVector<f64>) {
-        let gain =
-            belief.gain(&self.loadings, &Vec::from_iter(self.white.iter().map(|[noise, scatter]| noise + scatter)));
-        let white = gain.whiten(&(DVector::from_column_slice(residuals) - &self.loadings * &belief.mean));
+    /// The gain of the block's means under a belief, and their white innovations.
+    pub fn confront(&self, belief: &Kalman, block: &Block) -> (Gain, DVector<f64>) {
+        let variances = Vec::from_iter(self.white.iter().map(|[noise, scatter]| noise + scatter));
+        let (gain, residuals) = (belief.gain(&self.loadings, &variances), residuals(std::slice::from_ref(block)));
+        let white = gain.whiten(&(DVector::from_vec(residuals) - &self.loadings * &belief.mean));
         (gain, white)
     }
 }
@@ -298,33 +298,33 @@ impl StateSpace<'_> {
         Step { loadings: all.rows(0, count).into_owned(), white: white.collect(), leaving }
     }
 
-    /// Filters `residuals`, which has one for each mean. `moved` gives what has moved in each block. From the block
-    /// `rough_from` on, the roughness is followed, and upsets count for less.
-    pub fn filter(&self, blocks: &[Block], residuals: &[f64], rough_from: usize, moved: &[Vec<Moved>]) -> Filtered {
+    /// Filters the blocks' means. `moved` gives what has moved in each block. From the block `rough_from` on,
+    /// the roughness is followed, and upsets count for less.
+    pub fn filter(&self, blocks: &[Block], rough_from: usize, moved: &[Vec<Moved>]) -> Filtered {
         let priors: Vec<f64> = self.terms.iter().map(|term| term.prior()).collect();
         let (mut kalman, mut smoother) = (Kalman::new(&priors), Smoother::new(priors.len()));
         let (mut roughness, mut deviance) = (Roughness::new(self.plant.outputs.len()), 0.0);
         // The way into the first block only says what variance each term has there.
         let fading = priors.iter().map(|prior| (1.0, prior * prior)).collect();
         let mut entering = Transition { fading, fed: DMatrix::zeros(0, 0), noise: DMatrix::zeros(0, 0) };
-        let (mut rest, mut white, mut levels) = (residuals, Vec::new(), Vec::new());
+        let (mut white, mut levels) = (Vec::new(), Vec::new());
         for (b, block) in blocks.iter().enumerate() {
             let step_of = |b: usize| self.step(&blocks[b], roughness.level, moved.get(b).map_or(&[], |own| own));
-            let (mut step, own) = (step_of(b), rest.split_off(..block.means.len()).unwrap_or_default());
-            let (mut gain, mut innovations) = step.confront(&kalman, own);
+            let mut step = step_of(b);
+            let (mut gain, mut innovations) = step.confront(&kalman, block);
             if b >= rough_from && innovations.amax() > UPSET {
                 let (mut ahead, mut after) = (kalman.clone(), roughness.last.clone());
                 ahead.correct(&gain, &innovations);
                 ahead.predict(&step.leaving);
                 if let Some(next) = (b + 1..blocks.len()).find(|&next| !blocks[next].means.is_empty()) {
-                    let (_, white) = step_of(next).confront(&ahead, &rest[..blocks[next].means.len()]);
+                    let (_, white) = step_of(next).confront(&ahead, &blocks[next]);
                     blocks[next].means.iter().zip(&white).for_each(|(mean, &white)| after[mean.output] = white);
                 }
                 let mut each = block.means.iter().zip(&innovations).map(|(mean, &white)| (mean.output, white));
                 if each.any(|(o, white)| stands_out([roughness.last[o], white, after[o]], UPSET / GROSS)) {
                     let factor = (0.5 * innovations.amax()).min(MOST_UPSET);
-                    (0..own.len()).for_each(|k| step.white[k][1] += (factor * gain.deviation(k)).powi(2));
-                    (gain, innovations) = step.confront(&kalman, own);
+                    (0..block.means.len()).for_each(|k| step.white[k][1] += (factor * gain.deviation(k)).powi(2));
+                    (gain, innovations) = step.confront(&kalman, block);
                 }
             }
             kalman.correct(&gain, &innovations);

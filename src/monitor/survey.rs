@@ -1,7 +1,8 @@
 //! What runs of the fitted model through the baseline show: the noise, the margins round stops, and whether the plant lags.
 
-use super::block::{Block, Grid, Span, means};
-use super::calibrate::{Calibrated, Fitted};
+use super::Baseline;
+use super::block::{Block, Grid, response};
+use super::calibrate::{Fitted, rows};
 use super::calibration::Calibration;
 use super::model_error::learn;
 use super::plant::{Cursor, Linearised, Plant, Reference, Rows};
@@ -9,7 +10,7 @@ use super::sensors::{Sensor, scale_together};
 use crate::base::{Error, Numbers, Progress, Result};
 use crate::kernel::Pack;
 use crate::problem::{Given, Problem, Target};
-use crate::screen::{Status, moments, noise, settling_time};
+use crate::screen::{Status, moments, noise, settling_time, stretches_where};
 
 /// The plant counts as quick if its state carries less than this share of every slope from block to block.
 const QUICK: f64 = 0.03;
@@ -22,29 +23,14 @@ const UNKNOWN_MARGIN: f64 = 0.5;
 /// A baseline of fewer blocks says nothing of how they vary.
 const FEWEST_BLOCKS: usize = 4;
 
-/// Runs the calibrated model through some blocks of a record.
-pub fn run_through(
-    plant: &Plant,
-    calibration: &Calibration,
-    (record, spans): (&Rows, &[Span]),
-    progress: &Progress,
-    mut each: impl FnMut(Linearised, &mut Cursor),
-) -> Result<Cursor> {
-    let (mut runner, mut cursor) = (plant.runner(), calibration.cursor());
-    for span in spans {
-        progress.report("calibrating", None)?;
-        let reference = Reference::steady(&calibration.parameters);
-        each(plant.linearise(&mut runner, calibration, (record, span), reference, &mut cursor)?, &mut cursor);
-    }
-    Ok(cursor)
-}
-
-/// A calibration in the making.
-pub(super) struct Survey<'a> {
-    plant: &'a Plant,
-    pub record: Rows,
-    spans: Vec<Span>,
+/// A calibration, and the last run through the rows that it was made from.
+#[derive(Default)]
+pub struct Survey {
     pub calibration: Calibration,
+    pub record: Rows,
+    pub blocks: Vec<Block>,
+    /// Where the model is after them.
+    pub cursor: Cursor,
     /// Whether each row is within the margin of a stop.
     near_stops: Vec<bool>,
 }
@@ -54,51 +40,32 @@ pub fn most_carried(plant: &Plant) -> usize {
     Some(plant.model.states.len()).filter(|&count| count <= MOST_CARRIED).unwrap_or(0)
 }
 
-/// Refuses a plant that has too many states to follow, and does not settle within its blocks either.
-pub fn require_quick(
-    plant: &Plant,
-    calibration: &Calibration,
-    rows: (&Rows, &[Span]),
-    progress: &Progress,
-) -> Result<()> {
-    let states = plant.model.states.len();
-    if states <= MOST_CARRIED {
-        return Ok(());
-    }
-    let (mut whole, mut direct) = (Vec::new(), Vec::new());
-    run_through(plant, calibration, rows, progress, |own, _| whole.push(own.block))?;
-    run_through(plant, calibration, rows, progress, |own, cursor| {
-        cursor.state.iter_mut().for_each(|state| state.sensitivities.fill(Pack::ZERO));
-        direct.push(own.block);
-    })?;
-    if calibration.lags(plant, &direct, &whole) {
-        let message = format!(
-            "the model has {states} states and settles slowly, and the limit for such a plant is {MOST_CARRIED}"
-        );
-        return Err(Error::input(message).hint("take fewer cells, or a baseline of over 3,000 times the plant's lag"));
-    }
-    Ok(())
-}
-
-impl<'a> Survey<'a> {
+impl Survey {
     /// Finds the noise, the margins round stops and whether the plant lags, from one run with every row in it.
-    pub fn new(plant: &'a Plant, seen: (Rows, Vec<Sensor>, f64), fitted: &Fitted, progress: &Progress) -> Result<Self> {
-        let (record, sensors, length) = seen;
-        let (times, active, inputs) = (&record.drive.times, record.active(), plant.inputs.len());
+    /// Without a `baseline`, the model is taken to be right.
+    pub fn new(
+        plant: &Plant,
+        (fitted, sensors): (&Fitted, Vec<Sensor>),
+        baseline: Option<&Baseline>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let record = rows(plant, &fitted.binding.problem);
+        let (times, active, inputs) = (record.drive.times.clone(), record.active(), plant.inputs.len());
+        let (first, last, exact) = (times[0], times[times.len() - 1], baseline.is_none());
+        let length = baseline.map_or(last - first, |own| own.length_within(first, last));
         let grid = Grid::new(&active.iter().map(|&row| times[row]).collect::<Vec<_>>(), length);
-        let spans = grid.cut(times, &active, !plant.model.is_static(), |_| (1.0, f64::INFINITY));
-        let mut calibration = Calibration { sensors, grid, carried: most_carried(plant), ..Calibration::default() };
-        calibration.adopt(plant, fitted);
-        let (mut blocks, mut fates, mut states) = (Vec::new(), Vec::new(), Vec::new());
-        let mut residuals = vec![Vec::new(); plant.outputs.len()];
-        run_through(plant, &calibration, (&record, &spans), progress, |own, cursor| {
-            residuals.iter_mut().zip(own.residuals).for_each(|(all, own)| all.extend(own));
+        let calibration = Calibration { sensors, grid, exact, carried: most_carried(plant), ..Calibration::default() };
+        let mut survey = Self { calibration, record, ..Self::default() };
+        survey.calibration.adopt(plant, fitted);
+        let (mut statuses, mut states, mut residuals) = (Vec::new(), Vec::new(), vec![Vec::new(); plant.outputs.len()]);
+        survey.run(plant, progress, |own, cursor| {
+            residuals.iter_mut().zip(&own.residuals).for_each(|(all, own)| all.extend_from_slice(own));
             states.extend(cursor.state.iter().map(|state| state.continuous.clone()));
-            fates.extend(own.fates);
-            blocks.push(own.block);
+            statuses.extend_from_slice(&own.statuses);
         })?;
 
-        let running = grid.width * grid.widths_left(times, &active)[0] + grid.spacing;
+        let Self { calibration, blocks, .. } = &mut survey;
+        let running = grid.width * grid.widths_left(&times, &active)[0] + grid.spacing;
         let noises = Vec::from_iter(residuals.iter().map(|own| noise(own.iter().map(|pair| pair.1))));
         if !plant.unmeasured.is_empty() {
             scale_together(&mut calibration.sensors[inputs..], &noises, plant.unmeasured.len());
@@ -115,31 +82,72 @@ impl<'a> Survey<'a> {
         let lost = |(mean, spread): (f64, f64)| (3.0 * spread).max(0.01 * mean.abs());
         calibration.lost =
             (0..calibration.carried).map(|i| lost(moments(states.iter().map(|state| state[i])))).collect();
-        require_quick(plant, &calibration, (&record, &spans), progress)?;
-        if !calibration.lags(plant, &blocks, &blocks) {
+        if !calibration.lags(plant, blocks, blocks) {
             calibration.carried = 0;
         }
+        survey.require_quick(plant, progress)?;
+        survey.find_margins(plant, &statuses, &residuals);
+        Ok(survey)
+    }
 
-        let stops: Vec<f64> =
-            fates.iter().zip(times).filter(|own| own.0.status == Status::Stop).map(|own| *own.1).collect();
+    /// Cuts the record into blocks, and runs the calibrated model through them.
+    pub fn run(
+        &mut self,
+        plant: &Plant,
+        progress: &Progress,
+        mut each: impl FnMut(&Linearised, &mut Cursor),
+    ) -> Result<()> {
+        let Self { calibration, record, blocks, cursor, .. } = self;
+        let (mut runner, reference) = (plant.runner(), Reference::steady(&calibration.parameters));
+        (*blocks, *cursor) = (Vec::new(), calibration.cursor());
+        for span in calibration.grid.cut(record, !plant.model.is_static(), |_| (1.0, f64::INFINITY)) {
+            progress.report("calibrating", None)?;
+            let own = plant.linearise(&mut runner, calibration, (record, &span), reference, cursor)?;
+            each(&own, cursor);
+            blocks.push(own.block);
+        }
+        Ok(())
+    }
+
+    /// Refuses a plant that has too many states to follow, and does not settle within its blocks either.
+    pub fn require_quick(&mut self, plant: &Plant, progress: &Progress) -> Result<()> {
+        let states = plant.model.states.len();
+        if states <= MOST_CARRIED {
+            return Ok(());
+        }
+        self.run(plant, progress, |_, cursor| {
+            cursor.state.iter_mut().for_each(|own| own.sensitivities.fill(Pack::ZERO))
+        })?;
+        let direct = std::mem::take(&mut self.blocks);
+        self.run(plant, progress, |_, _| {})?;
+        if self.calibration.lags(plant, &direct, &self.blocks) {
+            let has = format!("the model has {states} states and settles slowly");
+            let error = Error::input(format!("{has}, and the limit for such a plant is {MOST_CARRIED}"));
+            return Err(error.hint("take fewer cells, or a baseline of over 3,000 times the plant's lag"));
+        }
+        Ok(())
+    }
+
+    /// From the status of each row, and each output's residuals with their rows.
+    fn find_margins(&mut self, plant: &Plant, statuses: &[Status], residuals: &[Vec<(usize, f64)>]) {
+        let (calibration, times, inputs) = (&mut self.calibration, &self.record.drive.times, plant.inputs.len());
+        let stops = stretches_where(statuses.len(), |row| statuses[row] == Status::Stop);
+        let earlier = |row: usize| stops.partition_point(|stop| stop.end <= row);
+        let since = |row: usize| Some(times[row] - times[stops[..earlier(row)].last()?.end]);
+        let until = |row: usize| Some(times[stops.get(earlier(row))?.start] - times[row]);
         let margin = |age: &dyn Fn(usize) -> Option<f64>| {
             let outputs = residuals.iter().zip(&calibration.sensors[inputs..]).filter(|(_, sensor)| sensor.noise > 0.0);
             let own = outputs
                 .flat_map(|(own, sensor)| own.iter().filter_map(|&(row, r)| Some((age(row)?, r / sensor.noise))));
             settling_time(own.collect())
         };
-        let restarts = fates.iter().filter(|fate| fate.status != Status::Stop && fate.age == Some(0.0)).count();
-        let until = |row: usize| Some(stops.get(stops.partition_point(|&stop| stop < times[row]))? - times[row]);
-        (calibration.settling_time, calibration.stopping_time) = match restarts >= FEWEST_RESTARTS {
-            true => (margin(&|row| fates[row].age), margin(&until)),
-            false => (UNKNOWN_MARGIN * grid.width, UNKNOWN_MARGIN * grid.width),
+        (calibration.settling_time, calibration.stopping_time) = match earlier(statuses.len() - 1) >= FEWEST_RESTARTS {
+            true => (margin(&since), margin(&until)),
+            false => (UNKNOWN_MARGIN * calibration.grid.width, UNKNOWN_MARGIN * calibration.grid.width),
         };
         let within = |age: Option<f64>, margin: f64| age.is_some_and(|age| age < margin);
-        let near = |row: usize| {
-            within(fates[row].age, calibration.settling_time) || within(until(row), calibration.stopping_time)
-        };
-        let near_stops = (0..fates.len()).map(near).collect();
-        Ok(Self { plant, record, spans, calibration, near_stops })
+        let near = |row| within(since(row), calibration.settling_time) || within(until(row), calibration.stopping_time);
+        self.near_stops = (0..statuses.len()).map(near).collect();
     }
 
     /// Takes the readings next to stops out of the problem, and says whether there were any.
@@ -153,11 +161,11 @@ impl<'a> Survey<'a> {
         found
     }
 
-    pub fn conclude(self, fitted: &Fitted, progress: &Progress) -> Result<Calibrated> {
-        let Self { plant, record, spans, mut calibration, .. } = self;
-        calibration.adopt(plant, fitted);
-        let mut blocks = Vec::new();
-        let cursor = run_through(plant, &calibration, (&record, &spans), progress, |own, _| blocks.push(own.block))?;
+    /// Takes the fit as it has become, and learns the model's error.
+    pub fn conclude(mut self, plant: &Plant, fitted: &Fitted, progress: &Progress) -> Result<Self> {
+        self.calibration.adopt(plant, fitted);
+        self.run(plant, progress, |_, _| {})?;
+        let Self { calibration, blocks, .. } = &mut self;
         let measured = || blocks.iter().filter(|block| !block.means.is_empty());
         if measured().count() < FEWEST_BLOCKS {
             let reasons = fitted.binding.origin(0).left_out.join("; ");
@@ -166,8 +174,7 @@ impl<'a> Survey<'a> {
         if !calibration.exact {
             calibration.seen = measured().flat_map(|block| calibration.loads(block)).collect();
         }
-        learn(plant, &mut calibration, &blocks, progress)?;
-        Ok(Calibrated { calibration, record, blocks, cursor })
+        learn(plant, calibration, blocks, progress).map(|()| self)
     }
 }
 
@@ -193,11 +200,8 @@ impl Calibration {
     fn lags(&self, plant: &Plant, direct: &[Block], whole: &[Block]) -> bool {
         (0..plant.offset(plant.inputs.len())).any(|signal| {
             let own = direct.iter().flat_map(|block| (0..block.means.len()).map(|row| block.slopes[(row, signal)]));
-            let excess = own
-                .zip(self.white_response(whole, signal))
-                .zip(means(whole))
-                .map(|((own, all), (_, mean))| (all - own / self.noise(whole, mean)).abs() - QUICK * all.abs());
-            excess.sum::<f64>() > 0.0
+            let (own, all) = (self.in_noise(whole, own), self.in_noise(whole, response(whole, signal, |_| 1.0)));
+            (&all - own).lp_norm(1) > QUICK * all.lp_norm(1)
         })
     }
 }

@@ -37,18 +37,13 @@ impl Stops {
         match (running, gap) {
             (false, _) => Status::Stop,
             (_, true) => Status::Gap,
-            _ if self.age(time).is_some_and(|age| age < self.settling_time) => Status::Settling,
+            _ if self.restart.is_some_and(|restart| time - restart < self.settling_time) => Status::Settling,
             _ => Status::Good,
         }
     }
-
-    /// How long the plant has run since its last stop or gap, if it has had one.
-    pub fn age(&self, time: f64) -> Option<f64> {
-        self.restart.map(|restart| time - restart)
-    }
 }
 
-/// The settling time as the data show it, from the [age](Stops::age) and the whitened residual of readings after
+/// The settling time as the data show it, from the age (the time since the restart) and the whitened residual of readings after
 /// stops: the age from which on the residuals are of their settled size. With the time until a stop in place of the
 /// age, it is the margin before one.
 pub fn settling_time(mut readings: Vec<(f64, f64)>) -> f64 {

@@ -11,6 +11,7 @@ use crate::base::{Error, Place, Progress, Result};
 use crate::data::Record;
 use crate::monitor::track::{Goal, Plan, Status, Track, Tracker};
 use crate::problem::{Origin, Run, Settings, Used};
+use crate::screen::stretches_where;
 
 /// Parameters over time, and what made them.
 #[derive(Clone, Debug)]
@@ -72,7 +73,7 @@ impl Study {
         let (track, statuses) = tracker.take(&record, !resumable, progress).map_err(|error| self.keys.locate(error))?;
 
         let state = tracker.state();
-        origin.left_out.extend(state.left_out().iter().cloned().chain(left_out(&record, &statuses)));
+        origin.left_out.extend(state.left_out.iter().cloned().chain(left_out(&record, &statuses)));
         let mut warnings = doubts(&track, &statuses);
         warnings.extend(stale(&record, &statuses));
         if !resumable && baseline.is_some_and(|(_, to)| to >= origin.span.1) {
@@ -166,13 +167,7 @@ fn left_out(record: &Record, statuses: &[Status]) -> impl Iterator<Item = String
         (Status::Unsolved, "where the model cannot be solved"),
     ];
     reasons.into_iter().filter_map(move |(status, reason)| {
-        let mut stretches: Vec<Range<usize>> = Vec::new();
-        for row in (0..statuses.len()).filter(|&row| statuses[row] == status) {
-            match stretches.last_mut() {
-                Some(last) if last.end == row => last.end += 1,
-                _ => stretches.push(row..row + 1),
-            }
-        }
+        let stretches = stretches_where(statuses.len(), |row| statuses[row] == status);
         let show = |rows: &Range<usize>| match (record.show(record.times[rows.start]), rows.len()) {
             (first, 1) => first,
             (first, _) => format!("{first} to {}", record.show(record.times[rows.end - 1])),

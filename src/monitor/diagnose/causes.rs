@@ -1,9 +1,9 @@
 //! The candidate causes, how large each can be, and which of them no data could tell apart.
 
-use super::course::Course;
+use super::course::{Course, distinct};
 use super::result::Kind;
 use crate::language::Quantity;
-use crate::monitor::block::Block;
+use crate::monitor::block::{Block, response};
 use crate::monitor::calibration::Calibration;
 use crate::monitor::plant::Plant;
 
@@ -48,8 +48,7 @@ impl Causes {
         let parameters = tracked.iter().map(|&j| cause(Kind::Parameter, vec![j], CAUSE));
         let sensors = (0..calibration.sensors.len()).filter(|own| !plant.unmeasured.contains(own));
         let mut all: Vec<Cause> = parameters.chain(sensors.map(sensor)).collect();
-        let direction =
-            |signal| nalgebra::DVector::from_vec(calibration.white_response(blocks, signal)).try_normalize(0.0);
+        let direction = |signal| calibration.in_noise(blocks, response(blocks, signal, |_| 1.0)).try_normalize(0.0);
         let (mut searched, mut twins, mut directions) = (Vec::<(usize, usize)>::new(), Vec::new(), Vec::new());
         for (place, cause) in all.iter_mut().enumerate() {
             for (signal, own) in cause.signals.iter().filter_map(|&signal| Some((signal, direction(signal)?))) {
@@ -79,10 +78,7 @@ impl Causes {
 
     /// Those that have moved in a history, in order.
     pub fn within(&self, course: &Course) -> Vec<usize> {
-        let mut causes: Vec<usize> = course.signals().into_iter().map(|signal| self.of(signal)).collect();
-        causes.sort_unstable();
-        causes.dedup();
-        causes
+        distinct(course.0.iter().map(|(piece, _)| self.of(piece.signal)))
     }
 
     /// What a history pays for its causes and pieces.
@@ -110,9 +106,5 @@ impl Causes {
 
     pub fn is_parameter(&self, cause: usize) -> bool {
         self.all[cause].kind == Kind::Parameter
-    }
-
-    pub fn name(&self, cause: usize) -> String {
-        self.all[cause].quantity.name.clone()
     }
 }

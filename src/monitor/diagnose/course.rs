@@ -1,6 +1,11 @@
 //! Fault histories: steps and ramps in the signals.
 
-use crate::monitor::block::{Block, response};
+use crate::monitor::block::{Block, residuals, response};
+
+/// Each number once, in order.
+pub(super) fn distinct(numbers: impl Iterator<Item = usize>) -> Vec<usize> {
+    std::collections::BTreeSet::from_iter(numbers).into_iter().collect()
+}
 
 /// A step or a ramp in one signal, from the start of a block on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,15 +41,12 @@ impl Course {
 
     /// Those that have moved, in order.
     pub fn signals(&self) -> Vec<usize> {
-        let mut signals: Vec<usize> = self.0.iter().map(|(piece, _)| piece.signal).collect();
-        signals.sort_unstable();
-        signals.dedup();
-        signals
+        distinct(self.0.iter().map(|(piece, _)| piece.signal))
     }
 
     /// What it leaves of the residuals of some blocks.
     pub fn left(&self, blocks: &[Block]) -> Vec<f64> {
-        let mut left = crate::monitor::block::residuals(blocks);
+        let mut left = residuals(blocks);
         for signal in self.signals() {
             let effect = response(blocks, signal, |time| self.value(signal, time));
             left.iter_mut().zip(effect).for_each(|(left, part)| *left -= part);

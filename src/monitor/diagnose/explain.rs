@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::candidates::Candidates;
 use super::causes::{CAUSE, LEAD, PIECE};
-use super::course::Course;
+use super::course::{Course, distinct};
 use crate::linalg::axpy;
 
 /// Enough for a year with a cleaning every fortnight. Each piece may take a few moves to find its place.
@@ -30,7 +30,7 @@ const FRESH: usize = 8;
 /// As a cause's earliest block: it may not be used.
 const NEVER: usize = usize::MAX;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Explanation {
     pub chosen: Vec<usize>,
     /// Less that of no explanation at all.
@@ -67,10 +67,7 @@ impl Candidates<'_> {
     }
 
     pub fn causes_in(&self, chosen: &[usize]) -> Vec<usize> {
-        let mut causes: Vec<usize> = chosen.iter().map(|&candidate| self.cause(candidate)).collect();
-        causes.sort_unstable();
-        causes.dedup();
-        causes
+        distinct(chosen.iter().map(|&candidate| self.cause(candidate)))
     }
 
     pub fn course(&self, explanation: &Explanation) -> Course {
@@ -97,10 +94,9 @@ impl Candidates<'_> {
             }
         };
         drops.iter().enumerate().for_each(|(k, &change)| offer(change, Some(k), None));
-        for (searched, &(_, cause)) in self.causes.searched.iter().enumerate() {
-            if earliest[cause] == NEVER || self.prices[cause].is_infinite() {
-                continue;
-            }
+        for (searched, &(_, cause)) in
+            self.causes.searched.iter().enumerate().filter(|(_, own)| earliest[own.1] != NEVER)
+        {
             let (range, adding) = (self.of(searched, earliest[cause]), price(cause, None));
             let swaps: Vec<f64> = drops.iter().enumerate().map(|(k, change)| change + price(cause, Some(k))).collect();
             let shared = DMatrix::from_fn(chosen.len(), range.len(), |k, c| overlaps[k][range.start + c]);
@@ -125,14 +121,12 @@ impl Candidates<'_> {
         dropped.or(added).map(|_| kept.chain(added).collect())
     }
 
-    /// Makes moves from those pieces of `start` that `earliest` allows, until none gains.
-    fn descend(&mut self, start: &[usize], earliest: &[usize], most: usize, moves: usize) -> Explanation {
-        let is_allowed =
-            |&c: &usize| self.piece(c).block >= earliest[self.cause(c)] && self.prices[self.cause(c)].is_finite();
-        let allowed = start.iter().copied().filter(is_allowed).collect();
-        let nothing =
-            Explanation { chosen: vec![], cost: 0.0, sizes: DVector::zeros(0), covariance: DMatrix::zeros(0, 0) };
-        let mut now = self.evaluate(allowed).unwrap_or(nothing);
+    /// Makes moves from some pieces, until none gains. Those of a cause may start at the block `from` or later.
+    fn descend(&mut self, start: &[usize], from: impl Fn(usize) -> usize, most: usize, moves: usize) -> Explanation {
+        let earliest = |cause: usize| if self.prices[cause].is_finite() { from(cause) } else { NEVER };
+        let earliest = &Vec::from_iter((0..self.prices.len()).map(earliest));
+        let allowed = start.iter().copied().filter(|&own| self.piece(own).block >= earliest[self.cause(own)]);
+        let mut now = self.evaluate(allowed.collect()).unwrap_or_default();
         for _ in 0..moves {
             let next = self.best_move(&now, earliest, most).and_then(|chosen| self.evaluate(chosen));
             match next.filter(|next| next.cost < now.cost).or_else(|| self.with_spell(&now, earliest, most)) {
@@ -148,10 +142,8 @@ impl Candidates<'_> {
     fn with_spell(&mut self, now: &Explanation, earliest: &[usize], most: usize) -> Option<Explanation> {
         let (gradients, present) = (self.gradients_beside(now), self.causes_in(&now.chosen));
         let strongest = |(searched, &(_, cause)): (usize, &(usize, usize))| {
-            let steps = self.of(searched, earliest[cause]).step_by(2).filter(|_| self.prices[cause].is_finite());
-            steps
-                .max_by(|&a, &b| gradients[a].abs().total_cmp(&gradients[b].abs()))
-                .filter(|_| !present.contains(&cause))
+            let steps = self.of(searched, earliest[cause]).step_by(2).filter(|_| !present.contains(&cause));
+            steps.max_by(|&a, &b| gradients[a].abs().total_cmp(&gradients[b].abs()))
         };
         let mut edges = Vec::from_iter(self.causes.searched.iter().enumerate().filter_map(strongest));
         edges.retain(|&edge| gradients[edge].powi(2) > PIECE && now.chosen.len() + 2 <= most);
@@ -177,15 +169,14 @@ impl Candidates<'_> {
 
     /// The best explanation near `best` that does without some causes.
     fn rival(&mut self, best: &Explanation, without: &[usize]) -> Explanation {
-        let earliest = (0..self.causes.all.len()).map(|cause| if without.contains(&cause) { NEVER } else { 0 });
-        self.descend(&best.chosen, &earliest.collect::<Vec<_>>(), best.chosen.len() + RIVAL_PIECES, RIVAL_MOVES)
+        let earliest = |cause| if without.contains(&cause) { NEVER } else { 0 };
+        self.descend(&best.chosen, earliest, best.chosen.len() + RIVAL_PIECES, RIVAL_MOVES)
     }
 
     /// The cheapest explanation by some causes, of at most so many pieces, that moves reach from those of `start`.
     pub fn among(&mut self, start: &Course, causes: &[usize], most: usize) -> Explanation {
         let start: Vec<usize> = start.0.iter().filter_map(|(piece, _)| self.find(piece)).collect();
-        let earliest = (0..self.causes.all.len()).map(|cause| if causes.contains(&cause) { 0 } else { NEVER });
-        self.descend(&start, &earliest.collect::<Vec<_>>(), most, MOST_MOVES)
+        self.descend(&start, |cause| if causes.contains(&cause) { 0 } else { NEVER }, most, MOST_MOVES)
     }
 
     /// The same by any causes.
@@ -196,10 +187,9 @@ impl Candidates<'_> {
     /// The causes in the order of how much one piece of each would take from what an explanation leaves.
     pub fn strongest(&mut self, now: &Explanation) -> Vec<usize> {
         let (gradients, mut scores) = (self.gradients_beside(now), vec![0.0; self.causes.all.len()]);
-        gradients
-            .iter()
-            .enumerate()
-            .for_each(|(own, gradient)| scores[self.cause(own)] = gradient.abs().max(scores[self.cause(own)]));
+        for (own, gradient) in gradients.iter().enumerate() {
+            scores[self.cause(own)] = gradient.abs().max(scores[self.cause(own)]);
+        }
         let mut causes: Vec<usize> = (0..scores.len()).filter(|&cause| self.prices[cause].is_finite()).collect();
         causes.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         causes
@@ -224,16 +214,16 @@ impl Candidates<'_> {
 
     /// The cheapest explanation of at most so many pieces that is found from those of `start`.
     pub fn explain(&mut self, start: &Course, most: usize) -> Explanation {
-        let (free, mut best) = (vec![0; self.causes.all.len()], self.sketch(start, most));
+        let mut best = self.sketch(start, most);
         // The first cause that a greedy search takes is often a compromise between two true ones.
         for _ in 0..MOST_RESTARTS {
             let better = self.causes_in(&best.chosen).into_iter().find_map(|cause| {
                 let rival = self.rival(&best, &[cause]);
-                let again = self.descend(&rival.chosen, &free, most, RIVAL_MOVES);
+                let again = self.descend(&rival.chosen, |_| 0, most, RIVAL_MOVES);
                 (again.cost < best.cost - 1.0 && again.chosen.len() <= most).then_some(again)
             });
             let Some(better) = better else { break };
-            best = self.descend(&better.chosen, &free, most, MOST_MOVES);
+            best = self.descend(&better.chosen, |_| 0, most, MOST_MOVES);
         }
         best
     }
@@ -253,7 +243,7 @@ impl Candidates<'_> {
             }
             let [first, second, ..] = own[..] else { continue };
             earliest[cause] = (self.piece(first).block + self.piece(second).block).div_ceil(2);
-            let later = self.descend(&best.chosen, &earliest, best.chosen.len() - 1, RIVAL_MOVES);
+            let later = self.descend(&best.chosen, |own| earliest[own], best.chosen.len() - 1, RIVAL_MOVES);
             if later.cost < best.cost + CAUSE - PIECE && self.causes_in(&later.chosen) == causes {
                 best = later;
             } else {

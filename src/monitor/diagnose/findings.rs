@@ -3,13 +3,14 @@
 use nalgebra::DVector;
 
 use super::candidates::Candidates;
-use super::causes::CAUSE;
+use super::causes::{CAUSE, Cause};
 use super::course::{Course, Piece};
 use super::explain::{Explanation, MOST_PIECES, Standing};
 use super::misfit::{self, MISFIT_MEANS, Scattered};
 use super::pass::{Case, Pass};
-use super::result::{Fault, History, Kind, Load, Residual, Shape, Unexplained};
+use super::result::{Diagnosis, Fault, History, Kind, Residual, Shape, Unexplained};
 use super::verdict::Held;
+use crate::inference::Trace;
 use crate::monitor::block::{Block, means, residuals};
 use crate::monitor::state_space::SIGNATURE;
 
@@ -25,8 +26,8 @@ const GROSS_GAIN: f64 = 10.0 * CAUSE;
 const SQUARES_LEFT: f64 = 0.1;
 
 pub(super) struct Findings<'a> {
-    case: Case<'a>,
-    pass: &'a Pass,
+    pub case: &'a Case<'a>,
+    pub pass: &'a Pass,
     candidates: Candidates<'a>,
     best: Explanation,
     held: Held,
@@ -36,27 +37,25 @@ pub(super) struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(case: Case<'a>, pass: &'a Pass, history: &'a super::history::History<'a>) -> Self {
-        let (mut candidates, tried, mut mirages) =
-            (history.candidates(pass), history.causes.within(&pass.about), vec![]);
-        let (best, held) = loop {
+    pub fn new(pass: &'a Pass, history: &'a super::history::History<'a>) -> Self {
+        let (case, causes, mut candidates) = (history.case, history.causes, history.candidates(pass));
+        let (tried, mut mirages) = (causes.within(&pass.about), Vec::new());
+        loop {
             let prices = candidates.prices.clone();
             let (best, held) = candidates.replay(&pass.about);
             let course = candidates.course(&best);
             // Beside a large fault, a cause that the model has not been run with may only bend that fault's slopes.
             let mirage = || {
-                let new =
-                    history.causes.within(&course).into_iter().find(|own| !tried.is_empty() && !tried.contains(own))?;
-                (!history.bears_out(&case.pass(course.clone()).ok()?, pass)).then_some(new)
+                let new = causes.within(&course).into_iter().find(|own| !tried.is_empty() && !tried.contains(own))?;
+                (!history.bears_out(&case.pass(course.clone(), None).ok()?, pass)).then_some(new)
             };
-            let impossible = history.causes.impossible(&course, &pass.blocks).first().copied();
+            let impossible = causes.impossible(&course, &pass.blocks).first().copied();
             let Some(cause) = impossible.or_else(|| mirage().inspect(|&own| mirages.push(own))) else {
-                break (best, held);
+                return Self { case, pass, candidates, best, held, mirages, course };
             };
             candidates.prices = prices;
             candidates.prices[cause] = f64::INFINITY;
-        };
-        Self { case, pass, course: candidates.course(&best), candidates, best, held, mirages }
+        }
     }
 
     /// A cause's pieces with their sizes, earliest first.
@@ -70,7 +69,7 @@ impl<'a> Findings<'a> {
     /// What a unit of a signal adds to its cause's size in a block.
     fn weight(&self, signal: usize, block: usize) -> f64 {
         let Some((sensor, true)) = self.case.plant.sensor_of(signal) else { return 1.0 };
-        let (block, sensors) = (&self.pass.blocks[block], &self.case.calibration.sensors);
+        let (block, sensors) = (&self.pass.blocks[block], &self.case.survey.calibration.sensors);
         // An input's gain acts on its reading, and an output's on the model's value, which is its slope.
         let row = block.means.iter().position(|mean| self.case.plant.inputs.len() + mean.output == sensor);
         row.map_or(block.readings[sensor] - sensors[sensor].zero, |row| block.slopes[(row, signal)])
@@ -147,7 +146,8 @@ impl<'a> Findings<'a> {
         changes.sort_by_key(|change| change.0);
         let events = changes.chunk_by(|a, b| b.0 - a.0 <= SAME_EVENT).map(|event| {
             let mut candidates: Vec<String> = Vec::new();
-            for name in event.iter().flat_map(|change| &change.1).map(|&cause| causes.name(cause)) {
+            for name in event.iter().flat_map(|change| &change.1).map(|&cause| causes.all[cause].quantity.name.clone())
+            {
                 candidates.extend((!candidates.contains(&name)).then_some(name));
             }
             Unexplained { onset: blocks[event[0].0].start, candidates }
@@ -183,8 +183,8 @@ impl<'a> Findings<'a> {
         }
         let (size, error) =
             (|b: usize| self.size(cause, b, blocks[b].end), |b: usize| self.std_error(cause, b, blocks[b].end));
-        let plant = self.case.plant;
-        let output = plant.sensor_of(about.signals[0]).and_then(|(sensor, _)| sensor.checked_sub(plant.inputs.len()));
+        let (plant, sensor) = (&self.case.plant, self.case.plant.sensor_of(about.signals[0]).map(|own| own.0));
+        let output = sensor.and_then(|sensor| sensor.checked_sub(plant.inputs.len()));
         let read =
             self.shown().filter(|&b| blocks[b].means.iter().any(|mean| output.is_none_or(|own| own == mean.output)));
         let last = read.clone().last().unwrap_or(0);
@@ -192,13 +192,13 @@ impl<'a> Findings<'a> {
         let is_gone = size(last).abs() <= GONE * error(last).hypot(SIGNATURE * size(peak));
         let ended = cleanings.last().filter(|_| is_gone).map(|piece| piece.onset);
         let told = if ended.is_some() { peak } else { last };
-        let truth = match self.case.plant.sensor_of(about.signals[0]) {
-            Some((sensor, _)) => blocks[told].readings[sensor] - size(told),
-            None => self.case.calibration.parameters[about.signals[0]],
+        let truth = match sensor {
+            Some(sensor) => blocks[told].readings[sensor] - size(told),
+            None => self.case.survey.calibration.parameters[about.signals[0]],
         };
         let uses = |signal: usize| pieces.iter().any(|(piece, _)| piece.signal == signal);
         let twins = causes.twins.iter().filter(|&&(signal, _)| uses(signal));
-        let mut alternatives: Vec<String> = twins.map(|&(_, other)| causes.name(other)).collect();
+        let mut alternatives: Vec<String> = twins.map(|&(_, other)| causes.all[other].quantity.name.clone()).collect();
         alternatives.dedup();
         Fault {
             kind: about.kind,
@@ -207,7 +207,7 @@ impl<'a> Findings<'a> {
             shape: if pieces.iter().any(|(piece, _)| piece.ramp) { Shape::Drift } else { Shape::Step },
             gain: about.kind == Kind::Sensor && !uses(about.signals[0]),
             onset: pieces[0].0.onset,
-            detected: blocks[self.held.since(cause).unwrap_or(last).max(pieces[0].0.block)].end,
+            detected: blocks[self.held[cause].unwrap_or(last).max(pieces[0].0.block)].end,
             size: Some(size(told)),
             std_error: Some(error(told)),
             relative_size: Some(size(told) / truth).filter(|share| share.is_finite()),
@@ -220,46 +220,43 @@ impl<'a> Findings<'a> {
     }
 
     /// The blocks that have measurements.
-    pub fn shown(&self) -> impl Iterator<Item = usize> + Clone {
+    fn shown(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.pass.blocks.len()).filter(|&b| !self.pass.blocks[b].means.is_empty())
     }
 
-    /// Each tracked parameter's value, and the error of each sensor in the explanation.
-    pub fn histories(&self) -> Vec<History> {
-        let causes = self.candidates.causes;
-        let history = |cause: usize| {
-            let about = &causes.all[cause];
-            let healthy = self.case.calibration.parameters.get(about.signals[0]).unwrap_or(&0.0);
-            let blocks = self.shown().map(|b| (b, self.pass.blocks[b].middle));
-            let values = blocks.clone().map(|(b, time)| healthy + self.size(cause, b, time)).collect();
-            let std_errors = blocks.map(|(b, time)| self.std_error(cause, b, time)).collect();
-            let (name, unit) = (about.quantity.name.clone(), about.quantity.unit.clone());
-            History { kind: about.kind, name, unit, values, std_errors }
-        };
-        let shown = |&cause: &usize| causes.all[cause].kind == Kind::Parameter || !self.pieces(cause).is_empty();
-        (0..causes.all.len()).filter(shown).map(history).collect()
-    }
-
-    /// `before` is the run of the model as it was calibrated.
-    pub fn residuals(&self, before: &[Block]) -> Vec<Residual> {
-        let plant = self.case.plant;
-        let by_output = |blocks: &[Block], left: Vec<f64>| {
-            let mut all = vec![vec![f64::NAN; blocks.len()]; plant.outputs.len()];
-            means(blocks).zip(left).for_each(|((b, mean), left)| all[mean.output][b] = left);
-            all.into_iter().map(|own| self.shown().map(|b| own[b]).collect()).collect::<Vec<_>>()
-        };
-        let after = by_output(&self.pass.blocks, self.course.left(&self.pass.blocks));
-        let names = plant.sensors().skip(plant.inputs.len()).map(|own| (own.name.clone(), own.unit.clone()));
-        let each = names.zip(by_output(before, residuals(before))).zip(after);
-        each.map(|(((name, unit), before), after)| Residual { name, unit, before, after }).collect()
-    }
-
-    pub fn loads(&self) -> Vec<Load> {
-        let names = self.case.plant.sensors().map(|own| (own.name.clone(), own.unit.clone()));
-        let values = |input: usize| self.shown().map(|b| self.pass.blocks[b].readings[input]).collect();
-        (0..self.case.plant.inputs.len())
-            .zip(names)
-            .map(|(k, (name, unit))| Load { name, unit, values: values(k) })
-            .collect()
+    /// Adds the series to what is `found`. `before` is the run of the model as it was calibrated.
+    pub fn show(&self, before: &[Block], found: &mut Diagnosis) {
+        let (plant, blocks) = (&self.case.plant, &self.pass.blocks);
+        let series = |value: &dyn Fn(usize) -> f64| Vec::from_iter(self.shown().map(value));
+        found.times = series(&|b| blocks[b].middle);
+        for (cause, Cause { kind, quantity, signals, .. }) in self.candidates.causes.all.iter().enumerate() {
+            if *kind == Kind::Parameter || !self.pieces(cause).is_empty() {
+                let healthy = self.case.survey.calibration.parameters.get(signals[0]).unwrap_or(&0.0);
+                let values = series(&|b| healthy + self.size(cause, b, blocks[b].middle));
+                let std_errors = series(&|b| self.std_error(cause, b, blocks[b].middle));
+                let (name, unit) = (quantity.name.clone(), quantity.unit.clone());
+                found.histories.push(History { kind: *kind, name, unit, values, std_errors });
+            }
+        }
+        let [before, after] =
+            [(before, residuals(before)), (blocks, self.course.left(blocks))].map(|(blocks, left)| {
+                let mut by_output = vec![vec![f64::NAN; blocks.len()]; plant.outputs.len()];
+                means(blocks).zip(left).for_each(|((b, mean), left)| by_output[mean.output][b] = left);
+                by_output
+            });
+        for (sensor, quantity) in plant.sensors().enumerate() {
+            let (name, unit) = (quantity.name.clone(), quantity.unit.clone());
+            if let Some(output) = sensor.checked_sub(plant.inputs.len()) {
+                let [before, after] = [&before, &after].map(|all| series(&|b| all[output][b]));
+                found.residuals.push(Residual { name, unit, before, after });
+            } else {
+                found.loads.push(Trace {
+                    name,
+                    unit,
+                    values: series(&|b| blocks[b].readings[sensor]),
+                    ..Trace::default()
+                });
+            }
+        }
     }
 }

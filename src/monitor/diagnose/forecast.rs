@@ -4,11 +4,11 @@
 //! at r = 0, Kern and Seaton's asymptotic fouling above that, and below it the runaway of a filter that clogs. For each r on a grid, a and b are fitted to the block
 //! means beside the other faults, under the same covariance as the diagnosis.
 
-use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
+use nalgebra::{DMatrix, DVector, Matrix2, MatrixXx2, Vector2};
 
 use super::causes::PIECE;
-use super::course::{Course, Piece};
-use super::pass::{Case, Pass};
+use super::course::Piece;
+use super::findings::Findings;
 use super::result::{Forecast, Limit, Side, Trend};
 use crate::base::number::Z95;
 use crate::monitor::block::{residuals, response};
@@ -46,18 +46,6 @@ impl Curve {
     }
 }
 
-/// The 95% band of a trend: all curves that fit nearly as well as the best, each with the errors that its fit leaves over.
-struct Band<'a>(Vec<(&'a Curve, f64)>);
-
-impl Band<'_> {
-    fn at(&self, time: f64) -> [f64; 2] {
-        let ends = self.0.iter().map(|(curve, spare)| (curve.at(time), spare));
-        ends.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], ((change, error), spare)| {
-            [low.min(change - spare * error), high.max(change + spare * error)]
-        })
-    }
-}
-
 /// The first time from `end` on at which `is_past` holds; infinite if none within a million times `length` does.
 fn first_time(end: f64, length: f64, is_past: impl Fn(f64) -> bool) -> f64 {
     let mut reach = (-4..20).map(|doublings| end + length * 2f64.powi(doublings));
@@ -69,14 +57,7 @@ fn first_time(end: f64, length: f64, is_past: impl Fn(f64) -> bool) -> f64 {
     late
 }
 
-/// The record, and what was found in it.
-pub(super) struct Evidence<'a> {
-    pub case: Case<'a>,
-    pub pass: &'a Pass,
-    pub course: &'a Course,
-}
-
-impl Evidence<'_> {
+impl Findings<'_> {
     fn white(&self, signal: usize, value: impl Fn(f64) -> f64) -> DVector<f64> {
         self.pass.whiten(&response(&self.pass.blocks, signal, value))
     }
@@ -99,16 +80,11 @@ impl Evidence<'_> {
         let rates = (0..RATES).map(|k| LEAST_RATE * RATE_RATIO.powi(k) / (end - since));
         let rates: Vec<f64> = std::iter::once(0.0).chain(rates.flat_map(|rate| [rate, -rate])).collect();
         let rise = |&rate: &f64| response(&self.pass.blocks, signal, |time| growth(rate, (time - since).max(0.0)));
-        let rises = self.pass.filtered.smoother.whiten(DMatrix::from_iterator(
-            white.len(),
-            rates.len(),
-            rates.iter().flat_map(rise),
-        ));
+        let rises = DMatrix::from_iterator(white.len(), rates.len(), rates.iter().flat_map(rise));
+        let rises = self.pass.filtered.smoother.whiten(rises);
         let curve = |(k, &rate): (usize, &f64)| {
-            let rise = apart(rises.column(k).into());
-            let gram = Matrix2::new(level.dot(&level), level.dot(&rise), level.dot(&rise), rise.dot(&rise));
-            let (covariance, gradients) =
-                (gram.cholesky()?.inverse(), Vector2::new(level.dot(&white), rise.dot(&white)));
+            let basis = MatrixXx2::from_columns(&[level.clone(), apart(rises.column(k).into())]);
+            let (covariance, gradients) = (basis.tr_mul(&basis).cholesky()?.inverse(), basis.tr_mul(&white));
             let terms = covariance * gradients;
             Some(Curve { since, rate, terms, covariance, squares: white.norm_squared() - terms.dot(&gradients) })
         };
@@ -118,7 +94,7 @@ impl Evidence<'_> {
     /// `since` is the onset of the parameter's fault or its last cleaning, and `None` if it has no fault.
     pub fn forecast(&self, signal: usize, limit: Limit, since: Option<f64>) -> Forecast {
         let (blocks, quantity) = (&self.pass.blocks, self.case.plant.quantity(signal));
-        let (end, healthy) = (blocks[blocks.len() - 1].end, self.case.calibration.parameters[signal]);
+        let (end, healthy) = (blocks[blocks.len() - 1].end, self.case.survey.calibration.parameters[signal]);
         let side = limit.side.unwrap_or(if limit.value < healthy { Side::Min } else { Side::Max });
         let sign = if side == Side::Min { -1.0 } else { 1.0 };
         let is_past = |change: f64| sign * (healthy + change - limit.value) >= 0.0;
@@ -130,12 +106,7 @@ impl Evidence<'_> {
             side,
             side_in_doubt: limit.side.is_none() && sign * change(end) < 0.0,
             value: healthy + change(end),
-            trend: Trend::Steady,
-            crosses: None,
-            interval: None,
-            since: None,
-            level: None,
-            curve: Vec::new(),
+            ..Forecast::default()
         };
         if is_past(change(end)) {
             let first = blocks.iter().rev().take_while(|block| is_past(change(block.end))).last();
@@ -156,15 +127,19 @@ impl Evidence<'_> {
         if best.terms[1] * sign < SIGNIFICANT * best.covariance[(1, 1)].sqrt() {
             return forecast;
         }
+        // The 95% band holds all curves that fit nearly as well as the best, each with the errors that its fit leaves over.
         let spare = |curve: &Curve| (Z95 * Z95 - (curve.squares - best.squares).max(0.0)).sqrt();
-        let band = Band(curves.iter().map(|curve| (curve, spare(curve))).filter(|own| own.1 >= 0.0).collect());
-        let (length, near) = (end - best.since, usize::from(side == Side::Max));
+        let close = Vec::from_iter(curves.iter().map(|curve| (curve, spare(curve))).filter(|own| own.1 >= 0.0));
+        let edge = |time: f64, sign: f64| {
+            let each = close.iter().map(|(curve, spare)| (curve.at(time), spare));
+            sign * each.map(|((change, error), spare)| sign * change + spare * error).fold(f64::NEG_INFINITY, f64::max)
+        };
+        let length = end - best.since;
         let crosses = Some(first_time(end, length, |time| is_past(best.at(time).0))).filter(|time| time.is_finite());
         let ahead = (OVERSHOOT * crosses.map_or(length, |crosses| crosses - end)).min(FURTHEST * length);
         let point = |k: u32| {
             let time = best.since + (length + ahead) * f64::from(k) / f64::from(POINTS);
-            let [low, high] = band.at(time);
-            [time, healthy + best.at(time).0, healthy + low, healthy + high]
+            [time, healthy + best.at(time).0, healthy + edge(time, -1.0), healthy + edge(time, 1.0)]
         };
         Forecast {
             trend: match best.rate {
@@ -174,7 +149,7 @@ impl Evidence<'_> {
             },
             crosses,
             interval: crosses
-                .map(|_| [near, 1 - near].map(|edge| first_time(end, length, |time| is_past(band.at(time)[edge])))),
+                .map(|_| [sign, -sign].map(|own| first_time(end, length, |time| is_past(edge(time, own))))),
             since: Some(best.since),
             level: (best.rate > 0.0).then(|| healthy + best.terms[0] + best.terms[1] / best.rate),
             curve: (0..=POINTS).map(point).collect(),

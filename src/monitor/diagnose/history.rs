@@ -9,6 +9,7 @@ use super::course::Course;
 use super::explain::{Explanation, MOST_PIECES};
 use super::pass::{Case, Pass};
 use crate::base::{ErrorKind, Result};
+use crate::monitor::block::Span;
 
 /// Each round adds a cause or doubles the pieces, so these are enough for [`MOST_PIECES`] of several causes.
 const MOST_ROUNDS: usize = 12;
@@ -24,9 +25,10 @@ const RIVAL_SHARE: f64 = 0.6;
 type Proposals = Vec<(Option<usize>, Course)>;
 
 pub(super) struct History<'a> {
+    pub case: &'a Case<'a>,
     pub causes: &'a Causes,
-    /// The first block at which a piece may start.
-    pub first: usize,
+    /// The rows to run in place of each block's own, if only a sample is.
+    pub sample: Option<&'a [Span]>,
     /// The causes that were impossible, or did not do on the model what their slopes promised.
     pub refuted: Vec<usize>,
     /// Why the model could not be run with a history, if that was so.
@@ -41,14 +43,10 @@ fn is_slight(pass: &Pass, difference: [&[f64]; 2], course: &Course) -> bool {
     difference[0].len() == difference[1].len() && square(difference) <= LEAD + SETTLED * effect
 }
 
-impl<'a> History<'a> {
-    pub fn new(causes: &'a Causes, first: usize) -> Self {
-        Self { causes, first, refuted: Vec::new(), failure: None }
-    }
-
+impl History<'_> {
     pub fn candidates<'p>(&'p self, pass: &'p Pass) -> Candidates<'p> {
         let mut candidates =
-            Candidates::new(&pass.blocks, &pass.filtered.smoother, self.causes, self.first, &pass.scales);
+            Candidates::new(&pass.blocks, &pass.filtered.smoother, self.causes, self.case.later, &pass.scales);
         self.refuted.iter().for_each(|&cause| candidates.prices[cause] = f64::INFINITY);
         candidates
     }
@@ -69,7 +67,7 @@ impl<'a> History<'a> {
     }
 
     /// Replaces a pass by one about the history that it gives.
-    pub fn settle(&mut self, case: Case, mut now: Pass) -> Result<Pass> {
+    pub fn settle(&mut self, mut now: Pass) -> Result<Pass> {
         let mut left_behind = Vec::new();
         for _ in 0..MOST_ROUNDS {
             let mut candidates = self.candidates(&now);
@@ -82,9 +80,8 @@ impl<'a> History<'a> {
                 break;
             }
             let proposals = self.proposals(&mut candidates, &now.about, best, most);
-            drop(candidates);
             let is_new = proposals.iter().any(|(cause, _)| cause.is_some());
-            match self.try_out(case, &now, proposals)? {
+            match self.try_out(&now, proposals)? {
                 // Each history weighs the blocks a little differently, so two may each favour the other.
                 Some(next) if left_behind.contains(&self.causes.within(&next.about)) => {
                     return Ok(if self.cost(&next) < self.cost(&now) { next } else { now });
@@ -102,14 +99,14 @@ impl<'a> History<'a> {
 
     /// Slopes cannot show that one large change of a parameter does all that several causes do together. So the likeliest
     /// parameters are tried alone on the model, and the search begins anew from one that does better than `now`.
-    pub fn challenge(&mut self, case: Case, now: Pass) -> Result<Pass> {
+    pub fn challenge(&mut self, now: Pass) -> Result<Pass> {
         if self.causes.within(&now.about).len() < 2 {
             return Ok(now);
         }
-        let (mut afresh, healthy) = (Self::new(self.causes, self.first), case.pass(Course::default())?);
+        let (mut afresh, healthy) =
+            (Self { refuted: Vec::new(), failure: None, ..*self }, self.case.pass(Course::default(), self.sample)?);
         let mut candidates = afresh.candidates(&healthy);
-        let nothing = candidates.among(&healthy.about, &[], 0);
-        let mut parameters = candidates.strongest(&nothing);
+        let mut parameters = candidates.strongest(&Explanation::default());
         parameters.retain(|&cause| self.causes.is_parameter(cause));
         let alone = |&cause: &usize| {
             let known = Course(now.about.of(self.causes.all[cause].signals[0]).collect());
@@ -117,13 +114,12 @@ impl<'a> History<'a> {
             [known, candidates.course(&sketch)].into_iter().filter(|course| !course.0.is_empty())
         };
         let courses: Vec<Course> = parameters.iter().take(MOST_RIVALS).flat_map(alone).collect();
-        drop(candidates);
         for course in courses {
-            if let Some((pass, _)) = afresh.refine(case, &healthy, course)?
+            if let Some((pass, _)) = afresh.refine(&healthy, course)?
                 && self.cost(&pass) < self.cost(&now)
             {
                 *self = afresh;
-                return self.settle(case, pass);
+                return self.settle(pass);
             }
         }
         Ok(now)
@@ -154,11 +150,11 @@ impl<'a> History<'a> {
     }
 
     /// The pass about the proposal that does best on the model, unless none does better than `now`.
-    fn try_out(&mut self, case: Case, now: &Pass, proposals: Proposals) -> Result<Option<Pass>> {
+    fn try_out(&mut self, now: &Pass, proposals: Proposals) -> Result<Option<Pass>> {
         let mut tried: Vec<Pass> = Vec::new();
         let parameter = proposals.iter().position(|own| own.0.is_some_and(|cause| self.causes.is_parameter(cause)));
         for (cause, course) in proposals {
-            match self.refine(case, now, course)? {
+            match self.refine(now, course)? {
                 Some((pass, true)) if tried.is_empty() && parameter.unwrap_or(0) == 0 => return Ok(Some(pass)),
                 Some((pass, _)) if self.bears_out(&pass, now) => tried.push(pass),
                 _ => self.refuted.extend(cause),
@@ -169,10 +165,10 @@ impl<'a> History<'a> {
 
     /// Fits the sizes and onsets of a history on the model itself, and says whether its slopes were right at once.
     /// `None` if the history is impossible.
-    fn refine(&mut self, case: Case, now: &Pass, mut course: Course) -> Result<Option<(Pass, bool)>> {
+    fn refine(&mut self, now: &Pass, mut course: Course) -> Result<Option<(Pass, bool)>> {
         let (causes, most, mut last) = (self.causes.within(&course), course.0.len(), None::<Pass>);
         for step in 0..MOST_STEPS {
-            let pass = match case.pass(course.clone()) {
+            let pass = match self.case.pass(course.clone(), self.sample) {
                 Ok(pass) => pass,
                 Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
                 Err(error) => {

@@ -40,8 +40,8 @@ pub(super) struct Scattered {
     pub gross: bool,
 }
 
-pub(super) fn of_rows(case: Case, pass: &Pass) -> Option<Scattered> {
-    let (calibration, blocks, roughness) = (case.calibration, &pass.blocks, &pass.filtered.levels);
+pub(super) fn of_rows(case: &Case, pass: &Pass) -> Option<Scattered> {
+    let (calibration, blocks, roughness) = (&case.survey.calibration, &pass.blocks, &pass.filtered.levels);
     let own = |output: usize| {
         let place = case.plant.inputs.len() + output;
         let sensor = &calibration.sensors[place];

@@ -21,21 +21,19 @@ mod verdict;
 
 use std::sync::Arc;
 
-pub use result::{
-    Cost, Diagnosis, Fault, Forecast, History, Kind, Limit, Load, Residual, Shape, Side, Trend, Unexplained,
-};
+pub use result::{Cost, Diagnosis, Fault, Forecast, History, Kind, Limit, Residual, Shape, Side, Trend, Unexplained};
 
 use self::candidates::Candidates;
 use self::causes::{CAUSE, Causes};
 use self::course::Course;
 use self::findings::{Findings, SAME_EVENT};
 use self::pass::{Case, Pass};
-use self::prepare::{Prepared, prepare};
+use self::prepare::prepare;
 use super::Baseline;
-use super::block::{Block, residuals};
 use super::calibration::Calibration;
 use super::model_error::{ModelError, groups, learn};
 use super::state_space::StateSpace;
+use super::survey::Survey;
 use crate::base::notice::{DiagnosisNotice, Notice};
 use crate::base::number::count;
 use crate::base::{Progress, Result};
@@ -58,13 +56,14 @@ pub struct Question {
 
 /// Calibrates the model on the baseline, and explains what the rest of the record does differently.
 pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Progress) -> Result<Diagnosis> {
-    let prepared = prepare(model.clone(), run.clone(), (question, false), progress)?;
-    let run = prepared.rests.then_some(run);
-    let stuck = conclude(prepared, question, progress)?;
+    let (case, known, rests) = prepare(model.clone(), run.clone(), (question, false), progress)?;
+    let run = rests.then_some(run);
+    let stuck = conclude(case, known, question)?;
     let Some(run) = run else { return Ok(stuck) };
     // A meter that reads 0 may be dead, or be right. It is believed if something else changed with it, or if less has then
     // gone wrong.
-    let resting = conclude(prepare(model, run, (question, true), progress)?, question, progress)?;
+    let (case, known, _) = prepare(model, run, (question, true), progress)?;
+    let resting = conclude(case, known, question)?;
     let onsets = |own: &Diagnosis| {
         let times = own.faults.iter().map(|fault| fault.onset).chain(own.unexplained.iter().map(|change| change.onset));
         Vec::from_iter(times.map(|onset| own.times.partition_point(|&time| time < onset)))
@@ -75,95 +74,73 @@ pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Pro
     Ok(if is_right || onsets(&resting).len() < all.len() { resting } else { stuck })
 }
 
-fn conclude(prepared: Prepared, question: &Question, progress: &Progress) -> Result<Diagnosis> {
-    let (plant, calibrated, record, spans) = (&prepared.plant, &prepared.calibrated, &prepared.record, &prepared.spans);
-    let calibration = &calibrated.calibration;
-    let later = spans.partition_point(|span| record.drive.times[span.run.start] <= question.baseline.stretches()[0].1);
-    let case =
-        Case { plant, calibration, record, spans, sample: None, later, calibrated: &calibrated.cursor, progress };
-    let unsteady = find_trend(case, &calibrated.blocks, &question.tracked)?;
+/// Adds what the search for causes finds to what has been `found` without it.
+fn conclude(case: Case, mut found: Diagnosis, question: &Question) -> Result<Diagnosis> {
+    let (case, Diagnosis { origin, warnings, .. }) = (&case, &mut found);
+    warnings
+        .extend(find_trend(case, &question.tracked)?.map(|cause| DiagnosisNotice::UnsteadyBaseline { cause }.into()));
 
     // A long record's history is found on a sample of its rows first, so that one run through all of them may do.
     let sample = case.sample();
-    let first_case = Case { sample: sample.as_deref(), ..case };
-    let healthy = first_case.pass(Course::default()).map_err(|error| prepared.origin.timeline().date(error))?;
+    let healthy = case.pass(Course::default(), sample.as_deref()).map_err(|error| origin.timeline().date(error))?;
     let (before, deviance) = (healthy.blocks.clone(), healthy.filtered.deviance);
-    let causes = Causes::new(plant, calibration, &question.tracked, &before);
-    let mut history = history::History::new(&causes, later);
-    let pass = history.settle(first_case, healthy)?;
-    let mut pass = history.challenge(first_case, pass)?;
-    let (mut origin, mut warnings) = (prepared.origin, prepared.warnings);
+    let causes = &Causes::new(&case.plant, &case.survey.calibration, &question.tracked, &before);
+    let mut history = history::History { case, causes, sample: sample.as_deref(), refuted: Vec::new(), failure: None };
+    let pass = history.settle(healthy)?;
+    let mut pass = history.challenge(pass)?;
     let gain = deviance - pass.filtered.deviance;
-    if sample.is_some() {
-        pass = history.settle(case, case.pass(pass.about)?)?;
+    if history.sample.take().is_some() {
+        pass = history.settle(case.pass(pass.about, None)?)?;
     }
-    warnings.extend(unsteady.map(|cause| DiagnosisNotice::UnsteadyBaseline { cause }.into()));
     warnings.extend(history.failure.take().map(|cause| DiagnosisNotice::RoughSizes { cause }.into()));
-    warnings.extend(judge_coverage(case, &pass, &question.baseline).into_iter().chain(judge_end(case, &pass, &origin)));
-    let notes = pass.left_out.into_iter().zip(["next to a stop", "with a reading that is grossly off"]);
-    origin.left_out.extend(notes.filter(|own| own.0 > 0).map(|(rows, why)| format!("{} {why}", count(rows, "row"))));
+    warnings.extend(judge_coverage(case, &pass, &question.baseline).into_iter().chain(judge_end(case, &pass, origin)));
+    for (k, why) in ["next to a stop", "with a reading that is grossly off"].into_iter().enumerate() {
+        let rows: usize = pass.blocks.iter().map(|block| block.left_out[k]).sum();
+        origin.left_out.extend((rows > 0).then(|| format!("{} {why}", count(rows, "row"))));
+    }
 
-    let mut findings = Findings::new(case, &pass, &history);
+    let mut findings = Findings::new(&pass, &history);
     let scattered = misfit::of_rows(case, &pass);
     let (mut faults, unexplained) = findings.judge(scattered.as_ref(), &before, gain);
     warnings.extend(scattered.map(|own| {
-        let output = plant.quantity(plant.offset(plant.inputs.len() + own.output)).name.clone();
+        let output = case.plant.model.variables[case.plant.outputs[own.output]].quantity.name.clone();
         DiagnosisNotice::Scattered { output, when: origin.timeline().when(pass.blocks[own.from].start) }.into()
     }));
-    let is_about = |fault: &Fault, j: usize| fault.kind == Kind::Parameter && fault.name == plant.quantity(j).name;
-    let forecast = |&(j, limit): &(usize, Limit)| {
-        let fault = faults.iter().find(|fault| is_about(fault, j));
-        let since = fault.map(|fault| fault.cleanings.last().copied().unwrap_or(fault.onset));
-        let own = forecast::Evidence { case, pass: &pass, course: &findings.course }.forecast(j, limit, since);
-        let is_suspect = unexplained.iter().any(|change| change.candidates.contains(&own.name));
-        Forecast { trend: if is_suspect && own.trend == Trend::Steady { Trend::Unclear } else { own.trend }, ..own }
-    };
-    // Of a floor and a ceiling, the one that is reached first matters.
-    let mut forecasts: Vec<Forecast> = Vec::new();
-    for new in question.limits.iter().map(forecast) {
-        let when = |own: &Forecast| (own.crosses.unwrap_or(f64::INFINITY), (own.limit - own.value).abs());
-        match forecasts.iter_mut().find(|old| old.name == new.name) {
-            Some(old) if when(&new) < when(old) => *old = new,
-            Some(_) => {}
-            None => forecasts.push(new),
-        }
-    }
     for &j in &question.tracked {
-        let Some(fault) = faults.iter_mut().find(|fault| is_about(fault, j) && fault.ended.is_none()) else { continue };
+        let name = &case.plant.quantity(j).name;
+        let fault = faults.iter_mut().find(|fault| fault.kind == Kind::Parameter && fault.name == *name);
+        let since = fault.as_ref().map(|fault| fault.cleanings.last().copied().unwrap_or(fault.onset));
+        let is_suspect = unexplained.iter().any(|change| change.candidates.contains(name));
+        let forecasts = question.limits.iter().filter(|own| own.0 == j).map(|own| findings.forecast(j, own.1, since));
+        // Of a floor and a ceiling, the one that is reached first matters.
+        let when = |own: &Forecast| (own.crosses.unwrap_or(f64::INFINITY), (own.limit - own.value).abs());
+        if let Some(own) = forecasts.reduce(|old, new| if when(&new) < when(&old) { new } else { old }) {
+            let trend = if is_suspect && own.trend == Trend::Steady { Trend::Unclear } else { own.trend };
+            found.forecasts.push(Forecast { trend, ..own });
+        }
+        let Some(fault) = fault.filter(|fault| fault.ended.is_none()) else { continue };
         match case.costs(&pass, &findings.course, j) {
             Ok(costs) => fault.costs = costs,
-            Err(error) => {
-                warnings.push(DiagnosisNotice::CostUnknown { fault: fault.name.clone(), cause: error.message }.into())
+            Err(own) => {
+                found.warnings.push(DiagnosisNotice::CostUnknown { fault: name.clone(), cause: own.message }.into())
             }
         }
     }
-    faults.extend(prepared.stuck);
+    findings.show(&before, &mut found);
+    faults.append(&mut found.faults);
     faults.sort_by(|a, b| a.onset.total_cmp(&b.onset));
-    Ok(Diagnosis {
-        faults,
-        unexplained,
-        forecasts,
-        warnings,
-        baseline: question.baseline.hull(),
-        stretches: question.baseline.stretches().to_vec(),
-        calibration: prepared.fit,
-        origin,
-        times: findings.shown().map(|b| pass.blocks[b].middle).collect(),
-        histories: findings.histories(),
-        residuals: findings.residuals(&before),
-        loads: findings.loads(),
-    })
+    Ok(Diagnosis { faults, unexplained, ..found })
 }
 
 /// The cause that seems to move within the baseline, if one does.
 ///
 /// A trend passes for slow wander if the wander is fitted to it. So the likeliest trend is found under the usual
 /// wander, and judged under the wander that is left without it. That favours it, so it pays twice the price.
-fn find_trend(case: Case, blocks: &[Block], tracked: &[usize]) -> Result<Option<String>> {
-    let Case { plant, calibration, progress, .. } = case;
+fn find_trend(case: &Case, tracked: &[usize]) -> Result<Option<String>> {
+    let Case { plant, survey: Survey { calibration, blocks, .. }, progress, .. } = case;
     let strongest = |calibration: &Calibration| {
         groups(plant, calibration, blocks).iter().find_map(|(terms, own)| {
-            let filtered = StateSpace { plant, calibration, terms }.filter(own, &residuals(own), usize::MAX, &[]);
+            let filtered = StateSpace { plant, calibration, terms }.filter(own, usize::MAX, &[]);
             let causes = Causes::new(plant, calibration, tracked, own);
             let mut all = Candidates::new(own, &filtered.smoother, &causes, 1, &Default::default());
             all.prices.iter_mut().for_each(|price| *price += CAUSE);
@@ -184,21 +161,21 @@ fn find_trend(case: Case, blocks: &[Block], tracked: &[usize]) -> Result<Option<
 }
 
 /// Says so if the last measurements that count are well before the record's end, so that its "now" is then.
-fn judge_end(case: Case, pass: &Pass, origin: &Origin) -> Option<Notice> {
+fn judge_end(case: &Case, pass: &Pass, origin: &Origin) -> Option<Notice> {
     /// In blocks, beyond the longest pause that the baseline had.
     const STALE: f64 = 5.0;
     let longest = pass.blocks[..case.later].iter().map(|block| block.duration).fold(0.0, f64::max);
     let last = pass.blocks.iter().rfind(|block| !block.means.is_empty())?.end;
-    (origin.span.1 - last > longest + STALE * case.calibration.grid.pace)
+    (origin.span.1 - last > longest + STALE * case.survey.calibration.grid.pace)
         .then(|| DiagnosisNotice::StaleDiagnosis { when: origin.timeline().when(last) }.into())
 }
 
 /// Says so if there is nothing but the baseline, or that has not seen the load of most of the rest.
-fn judge_coverage(case: Case, pass: &Pass, baseline: &Baseline) -> Option<Notice> {
+fn judge_coverage(case: &Case, pass: &Pass, baseline: &Baseline) -> Option<Notice> {
     /// In the baseline's standard deviations from its mean, where a normal variable never is.
     const UNSEEN: f64 = 5.0;
     let later = pass.blocks.iter().filter(|block| !block.means.is_empty() && !baseline.contains(block.middle));
-    let loads: Vec<Vec<f64>> = later.map(|block| case.calibration.loads(block)).collect();
+    let loads: Vec<Vec<f64>> = later.map(|block| case.survey.calibration.loads(block)).collect();
     let Some(first) = loads.first() else { return Some(DiagnosisNotice::NothingAfterBaseline.into()) };
     let is_unseen = |&input: &usize| 2 * loads.iter().filter(|own| own[input].abs() > UNSEEN).count() > loads.len();
     let input = case.plant.quantity(case.plant.offset((0..first.len()).find(is_unseen)?)).name.clone();

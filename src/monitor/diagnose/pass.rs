@@ -1,7 +1,5 @@
 //! A run of the model through the whole record with a fault history in it, and the filter's forward pass through that.
 
-use std::ops::Range;
-
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
@@ -12,11 +10,10 @@ use crate::base::{Progress, Result};
 use crate::integrate::{Columns, Runner, Start, State};
 use crate::language::Role;
 use crate::monitor::block::{Block, Span, residuals, response};
-use crate::monitor::calibration::Calibration;
 use crate::monitor::plant::{Cursor, Plant, Reference, Rows};
 use crate::monitor::state_space::{Filtered, Moved, StateSpace};
-use crate::monitor::survey::most_carried;
-use crate::screen::{Status, moments};
+use crate::monitor::survey::{Survey, most_carried};
+use crate::screen::moments;
 
 /// The standard deviation of an onset, in blocks, since the search tries only their starts.
 const MISTIMED: f64 = 0.25;
@@ -30,18 +27,14 @@ const SAMPLE_ROWS: usize = 32;
 const SAMPLE_SHARE: f64 = 0.25;
 
 /// A calibrated plant and its record.
-#[derive(Clone, Copy)]
 pub(super) struct Case<'a> {
-    pub plant: &'a Plant,
-    pub calibration: &'a Calibration,
-    pub record: &'a Rows,
-    pub spans: &'a [Span],
-    /// The rows to run in place of each span's own, if only a sample is.
-    pub sample: Option<&'a [Span]>,
+    pub plant: Plant,
+    /// Of the baseline.
+    pub survey: Survey,
+    pub record: Rows,
+    pub spans: Vec<Span>,
     /// The first block after the baseline's first stretch.
     pub later: usize,
-    /// Where the model was at the end of the baseline.
-    pub calibrated: &'a Cursor,
     pub progress: &'a Progress,
 }
 
@@ -54,17 +47,8 @@ pub(super) struct Pass {
     pub left: Vec<f64>,
     pub filtered: Filtered,
     pub scales: Scales,
-    /// How many rows were next to a stop, and how many had a spike.
-    pub left_out: [usize; 2],
-    /// Where the run for a fault's cost starts.
-    late: Option<(usize, State)>,
-}
-
-/// One block with its own share of the fields of a [`Pass`].
-struct Passed {
-    block: Block,
-    left_out: [usize; 2],
-    late: Option<(usize, State)>,
+    /// The model's state at the end of the block [`Case::late`].
+    late: Option<State>,
 }
 
 impl Pass {
@@ -77,12 +61,14 @@ impl Case<'_> {
     /// Whether the plant forgets its state within a few rows.
     fn is_quick(&self) -> bool {
         let model = &self.plant.model;
-        self.calibration.carried == 0 && most_carried(self.plant) == model.states.len() && model.events.is_empty()
+        self.survey.calibration.carried == 0
+            && most_carried(&self.plant) == model.states.len()
+            && model.events.is_empty()
     }
 
     /// The middle rows of each block, if the record is long and the plant is quick.
     pub fn sample(&self) -> Option<Vec<Span>> {
-        let Self { calibration, spans, .. } = self;
+        let Self { survey: Survey { calibration, .. }, spans, .. } = self;
         // A quick plant lags by a few hundredths of a block.
         let rows = calibration.grid.width / calibration.grid.spacing;
         let (settling, half) = ((rows / 10.0).ceil() as usize, SAMPLE_ROWS.max(rows as usize / 4) / 2);
@@ -101,77 +87,76 @@ impl Case<'_> {
 
     /// A signal's value in a history, as the model is run with it.
     fn value(&self, course: &Course) -> impl Fn(usize, f64) -> f64 + Sync {
-        move |signal, time| self.calibration.runnable(self.plant, signal, course.value(signal, time))
+        move |signal, time| self.survey.calibration.runnable(&self.plant, signal, course.value(signal, time))
     }
 
-    /// A stretch that starts within the record finds its state on the block before.
-    fn run(&self, blocks: Range<usize>, reference: Reference) -> Result<Vec<Passed>> {
-        let Self { plant, calibration, record, spans, progress, .. } = *self;
-        let (mut runner, mut cursor, times) = (plant.runner().remembering(), calibration.cursor(), &record.drive.times);
-        cursor.state = self.calibrated.state.clone().filter(|_| blocks.start > 0);
-        let one = |b: usize| {
-            progress.report("diagnosing", Some(b as f64 / spans.len() as f64))?;
-            let (whole, span) = (&spans[b], &self.sample.unwrap_or(spans)[b]);
-            let mut own = plant.linearise(&mut runner, calibration, (record, span), reference, &mut cursor)?;
-            let counted = span.run.clone().zip(&own.fates).filter(|(row, _)| span.counted.contains(row));
-            let left_out =
-                [Status::Settling, Status::Spike].map(|why| counted.clone().filter(|own| own.1.status == why).count());
-            if span.counted != whole.counted {
-                (own.block.start, own.block.end) = (times[whole.counted.start], times[whole.counted.end - 1]);
-                own.block.duration = whole.duration(times);
-            }
-            let late = cursor.state.as_ref().filter(|_| b == spans.len().saturating_sub(3 * COST_BLOCKS));
-            Ok(Passed { block: own.block, left_out, late: late.map(|state| (span.run.end - 1, state.clone())) })
-        };
-        let mut all = (blocks.start.saturating_sub(1)..blocks.end).map(one).collect::<Result<Vec<_>>>()?;
-        Ok(all.split_off(blocks.start.min(1)))
+    /// The block after which the run for a fault's cost starts.
+    fn late(&self) -> usize {
+        self.spans.len().saturating_sub(3 * COST_BLOCKS)
     }
 
-    pub fn pass(&self, about: Course) -> Result<Pass> {
-        let Self { plant, calibration, record, spans, .. } = *self;
+    /// With a `sample`, its rows are run in place of each block's own.
+    pub fn pass(&self, about: Course, sample: Option<&[Span]>) -> Result<Pass> {
+        let Self { plant, survey: Survey { calibration, cursor, .. }, record, spans, progress, .. } = self;
         let (signals, value, times) = (about.signals(), self.value(&about), &record.drive.times);
         let reference = Reference { parameters: &calibration.parameters, moved: &signals, value: &value };
         let length = if self.is_quick() { STRETCH } else { spans.len() };
-        let stretch = |first: usize| self.run(first..spans.len().min(first + length), reference);
-        let stretches: Vec<_> = (0..spans.len()).into_par_iter().step_by(length).map(stretch).collect();
-        let (mut blocks, mut left_out, mut late) = (Vec::new(), [0; 2], None);
-        for own in stretches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-            (left_out, late) = ([0, 1].map(|why| left_out[why] + own.left_out[why]), late.or(own.late));
-            blocks.push(own.block);
-        }
+        // A stretch that starts within the record finds its state on the block before.
+        let stretch = |first: usize| {
+            let mut runner = plant.runner().remembering();
+            let mut cursor = Cursor { state: cursor.state.clone().filter(|_| first > 0), ..calibration.cursor() };
+            let one = |b: usize| {
+                progress.report("diagnosing", Some(b as f64 / spans.len() as f64))?;
+                let (whole, span) = (&spans[b], &sample.unwrap_or(spans)[b]);
+                let mut block =
+                    plant.linearise(&mut runner, calibration, (record, span), reference, &mut cursor)?.block;
+                if span.counted != whole.counted {
+                    (block.start, block.end) = (times[whole.counted.start], times[whole.counted.end - 1]);
+                    block.duration = whole.duration(times);
+                }
+                Ok((block, cursor.state.as_ref().filter(|_| b == self.late()).cloned()))
+            };
+            let all = (first.saturating_sub(1)..spans.len().min(first + length)).map(one).collect::<Result<Vec<_>>>();
+            Ok(all?.split_off(first.min(1)))
+        };
+        let stretches: Vec<Result<_>> = (0..spans.len()).into_par_iter().step_by(length).map(stretch).collect();
+        let (mut blocks, mut states): (Vec<_>, Vec<_>) =
+            stretches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().unzip();
 
-        let left = residuals(&blocks);
-        let effects: Vec<Vec<f64>> =
-            signals.iter().map(|&signal| response(&blocks, signal, |time| value(signal, time))).collect();
-        let (mut first, mut moved) = (0, Vec::new());
-        for (b, block) in blocks.iter_mut().enumerate() {
-            let places = first..first + block.means.len();
-            let own = signals.iter().zip(&effects).map(|(&signal, effect)| {
+        let mut moved = vec![Vec::new(); blocks.len()];
+        for &signal in &signals {
+            let mut rest = response(&blocks, signal, |time| value(signal, time)).into_iter();
+            for (b, block) in blocks.iter().enumerate() {
                 let (timing, onset) = mistimed(&about, signal, b, |block| spans[block].duration(times));
-                Moved { signal, effects: effect[places.clone()].to_vec(), timing, onset }
-            });
-            moved.push(own.collect::<Vec<_>>());
-            for (mean, place) in block.means.iter_mut().zip(places.clone()) {
-                mean.residual += effects.iter().map(|effect| effect[place]).sum::<f64>();
+                moved[b].push(Moved {
+                    signal,
+                    effects: rest.by_ref().take(block.means.len()).collect(),
+                    timing,
+                    onset,
+                });
             }
-            first = places.end;
         }
-        let terms = &calibration.terms(plant, 0..plant.outputs.len(), signals.len(), &[]);
-        let filtered = StateSpace { plant, calibration, terms }.filter(&blocks, &left, self.later, &moved);
+        let (left, terms) = (residuals(&blocks), &calibration.terms(plant, 0..plant.outputs.len(), signals.len(), &[]));
+        let filtered = StateSpace { plant, calibration, terms }.filter(&blocks, self.later, &moved);
+        for (block, moved) in blocks.iter_mut().zip(&moved) {
+            let effect = |row: usize| moved.iter().map(|own| own.effects[row]).sum::<f64>();
+            block.means.iter_mut().enumerate().for_each(|(row, mean)| mean.residual += effect(row));
+        }
         drop(value);
-        Ok(Pass { about, blocks, left, filtered, scales: Scales::new(), left_out, late })
+        Ok(Pass { about, blocks, left, filtered, scales: Scales::new(), late: states.swap_remove(self.late()) })
     }
 
     /// What the change that parameter `j` has at the end of `course` does to each output, over the last blocks.
     pub fn costs(&self, pass: &Pass, course: &Course, j: usize) -> Result<Vec<Cost>> {
-        let Self { plant, calibration, record, spans, .. } = *self;
-        let Some((first, State { continuous, discrete, .. })) = &pass.late else { return Ok(Vec::new()) };
+        let Self { plant, survey: Survey { calibration, .. }, record, spans, .. } = self;
+        let Some(State { continuous, discrete, .. }) = &pass.late else { return Ok(Vec::new()) };
+        let first = spans[self.late()].run.end - 1;
         let variables = plant.system.model.variables.iter().enumerate();
         let outputs = variables.filter(|(place, own)| own.role == Role::Output || plant.outputs.contains(place));
         let outputs: Vec<_> = outputs.map(|(_, own)| own).collect();
         let observer = plant.system.observer(&[], &outputs.iter().map(|output| output.value).collect::<Vec<_>>());
         let counted = spans[spans.len().saturating_sub(COST_BLOCKS)..].iter().flat_map(|span| span.counted.clone());
-        let counted: Vec<usize> = counted.filter(|&row| row >= *first && record.is_active(row)).collect();
+        let counted: Vec<usize> = counted.filter(|&row| row >= first && record.is_active(row)).collect();
         let (last, moved, value) = (spans[spans.len() - 1].run.end - 1, course.signals(), self.value(course));
 
         let mut runner = Runner::new(&plant.system, &observer);
@@ -182,7 +167,7 @@ impl Case<'_> {
                 None => value(signal, record.drive.times[last]),
             };
             let reference = Reference { parameters: &calibration.parameters, moved: &moved, value: &value };
-            let mut drive = plant.drive(record, *first..last + 1, reference);
+            let mut drive = plant.drive(record, first..last + 1, reference);
             let lately = pass.blocks.iter().rev().filter(|block| !block.means.is_empty()).take(COST_BLOCKS);
             for &own in &plant.unmeasured {
                 drive.inputs[plant.inputs[own]] = vec![moments(lately.clone().map(|block| block.readings[own])).0];

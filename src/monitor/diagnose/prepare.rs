@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use super::result::Fault;
-use super::{Question, stuck};
-use crate::base::notice::{Notice, Part};
+use super::{Case, Diagnosis, Question, stuck};
+use crate::base::notice::Part;
 use crate::base::number::count;
 use crate::base::{Error, Progress, Result};
 use crate::data::{Moment, Record};
-use crate::inference::{Fit, imbalances};
+use crate::inference::imbalances;
 use crate::language::Model;
 use crate::monitor::Baseline;
 use crate::monitor::block::{Grid, Span};
-use crate::monitor::calibrate::{Calibrated, calibrate, rows};
+use crate::monitor::calibrate::{calibrate, rows};
 use crate::monitor::plant::{Plant, Rows};
 use crate::monitor::sensors::{Sensor, remove_spikes};
-use crate::problem::{Origin, Problem, Run, Settings, bind};
+use crate::problem::{Problem, Run, Settings, bind};
 
 /// The filter has a state for each pair of a parameter and an input, and several for each sensor. Its work grows with
 /// their square.
@@ -24,31 +23,19 @@ const MOST_SENSORS: usize = 100;
 /// A long record has this many blocks of the baseline's width at its end, and at most as many wider ones before them.
 const RECENT_BLOCKS: f64 = 400.0;
 
-pub(super) struct Prepared {
-    pub plant: Plant,
-    pub calibrated: Calibrated,
-    pub fit: Option<Fit>,
-    pub record: Rows,
-    pub spans: Vec<Span>,
-    pub stuck: Vec<Fault>,
-    /// Whether an output was taken as stuck where it may be at rest.
-    pub rests: bool,
-    pub origin: Origin,
-    pub warnings: Vec<Notice>,
-}
-
-/// An output that keeps reading 0 or a bound is believed if it `may_rest`.
-pub(super) fn prepare(
+/// With the case comes what is known without a search, and whether an output was taken as stuck where it may be at
+/// rest. An output that keeps reading 0 or a bound is believed if it `may_rest`.
+pub(super) fn prepare<'a>(
     model: Arc<Model>,
     mut run: Run,
     (question, may_rest): (&Question, bool),
-    progress: &Progress,
-) -> Result<Prepared> {
+    progress: &'a Progress,
+) -> Result<(Case<'a>, Diagnosis, bool)> {
     let Question { baseline, settings, .. } = question;
     start_at_baseline(&mut run.record, baseline)?;
     let raw = bind(model.clone(), vec![run.clone()], settings, progress)?;
     raw.check_size()?;
-    let plant = plant(model, &raw.problem, question)?;
+    let plant = plant(model.clone(), &raw.problem, question)?;
     let is_ignored = |name: &str| plant.unmeasured.iter().any(|&own| plant.quantity(plant.offset(own)).name == name);
     run.record.columns.retain(|column| !is_ignored(&column.name));
     let running = rows(&plant, &raw.problem).active();
@@ -60,31 +47,32 @@ pub(super) fn prepare(
         Sensor::describe(quantity, readings)
     };
     let sensors: Vec<Sensor> = plant.sensors().map(describe).collect();
-    let (stuck, mut warnings, rests) =
-        stuck::screen(&mut run.record, (&plant, &sensors), (&running, baseline), may_rest);
+    let mut found =
+        Diagnosis { baseline: baseline.hull(), stretches: baseline.stretches().into(), ..Diagnosis::default() };
+    let rests = stuck::screen(&mut run.record, (&plant, &sensors), (&running, baseline), may_rest, &mut found);
 
-    let (fitted, calibrated) = calibrate(&plant, (&run, baseline), (settings, question.search), progress)?;
-    let mut outputs = plant.sensors().zip(&calibrated.calibration.sensors).skip(plant.inputs.len());
-    if let Some((quantity, _)) = outputs.find(|own| own.1.noise == 0.0) {
+    let (fitted, survey) = calibrate(&plant, (&run, baseline), (settings, question.search), progress)?;
+    if let Some(output) = survey.calibration.noises(&plant).iter().position(|&noise| noise == 0.0) {
+        let quantity = &model.variables[plant.outputs[output]].quantity;
         let error = Error::input(format!("`{}` is hardly measured in the baseline", quantity.name));
         return Err(error.hint("choose a `baseline` in which every sensor works, or take the column out of the data"));
     }
-    drop(outputs);
-    warnings.extend(fitted.warning.clone());
-    warnings.extend(fitted.fit.iter().flat_map(|fit| &fit.warnings).map(|own| own.clone().within(Part::Calibration)));
+    found.warnings.extend(fitted.warnings(Part::Calibration));
 
     remove_spikes(&mut run.record, &plant, &sensors, &running);
     let settings = Settings { hold: fitted.binding.settings.hold, ..settings.clone() };
-    let whole = bind(plant.model.clone(), vec![run], &settings, progress)?;
-    if !warnings.iter().any(|warning| warning.code() == "imbalance") {
+    let whole = bind(model, vec![run], &settings, progress)?;
+    if !found.warnings.iter().any(|warning| warning.code() == "imbalance") {
         let own = fitted.binding.problem.columns(0).into_iter();
         let values: Vec<f64> = own.filter_map(|unknown| Some(fitted.fit.as_ref()?.values[unknown])).collect();
         let later = imbalances(&whole.problem, &values, baseline.hull().1..);
-        warnings.extend(later.into_iter().map(|warning| warning.within(Part::AfterBaseline)));
+        found.warnings.extend(later.into_iter().map(|warning| warning.within(Part::AfterBaseline)));
     }
-    let (record, origin) = (rows(&plant, &whole.problem), whole.origin(0));
-    let spans = cut(&calibrated.calibration.grid, &record, baseline, !plant.model.is_static());
-    Ok(Prepared { plant, calibrated, fit: fitted.fit, record, spans, stuck, rests, origin, warnings })
+    (found.origin, found.calibration) = (whole.origin(0), fitted.fit);
+    let record = rows(&plant, &whole.problem);
+    let spans = cut(&survey.calibration.grid, &record, baseline, !plant.model.is_static());
+    let later = spans.partition_point(|span| record.drive.times[span.run.start] <= baseline.stretches()[0].1);
+    Ok((Case { plant, survey, record, spans, later, progress }, found, rests))
 }
 
 /// The blocks of a record. None lies across an end of the baseline.
@@ -92,7 +80,7 @@ fn cut(grid: &Grid, record: &Rows, baseline: &Baseline, dynamic: bool) -> Vec<Sp
     let (times, active) = (&record.drive.times, record.active());
     let left = grid.widths_left(times, &active);
     let wide = ((left[0] - RECENT_BLOCKS) / RECENT_BLOCKS).ceil().max(1.0);
-    grid.cut(times, &active, dynamic, |k| {
+    grid.cut(record, dynamic, |k| {
         let time = times[active[k]];
         let ends = baseline.stretches().iter().flat_map(|&(from, to)| [from.next_down(), to]);
         let widths = if left[k] > RECENT_BLOCKS && !baseline.contains(time) { wide } else { 1.0 };

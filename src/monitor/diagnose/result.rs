@@ -1,7 +1,7 @@
 //! What a diagnosis hands over: plain values, in the model's units and on its clock.
 
 use crate::base::Notice;
-use crate::inference::Fit;
+use crate::inference::{Fit, Trace};
 use crate::problem::Origin;
 
 /// What is at fault.
@@ -79,10 +79,11 @@ pub struct Unexplained {
 }
 
 /// Where a tracked parameter is heading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trend {
     /// It shows no movement towards its limit.
+    #[default]
     Steady,
     /// It is a candidate for a change that has no clear cause.
     Unclear,
@@ -96,12 +97,13 @@ pub enum Trend {
 }
 
 /// Which way a limit is passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     /// It is a floor.
     Min,
     /// It is a ceiling.
+    #[default]
     Max,
 }
 
@@ -121,7 +123,7 @@ impl Limit {
 }
 
 /// When a tracked parameter reaches its limit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Forecast {
     pub name: String,
     pub unit: Option<String>,
@@ -166,16 +168,8 @@ pub struct Residual {
     pub after: Vec<f64>,
 }
 
-/// The mean of a measured input in each block.
-#[derive(Clone, Debug)]
-pub struct Load {
-    pub name: String,
-    pub unit: Option<String>,
-    pub values: Vec<f64>,
-}
-
 /// Everything that a diagnosis found.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
     /// By onset.
     pub faults: Vec<Fault>,
@@ -194,7 +188,8 @@ pub struct Diagnosis {
     pub times: Vec<f64>,
     pub histories: Vec<History>,
     pub residuals: Vec<Residual>,
-    pub loads: Vec<Load>,
+    /// The mean of each measured input in each block.
+    pub loads: Vec<Trace>,
 }
 
 impl Diagnosis {

@@ -1,7 +1,7 @@
 //! Sensors that stick or fall silent.
 
-use super::result::{Fault, Kind, Shape};
-use crate::base::notice::{DataNotice, DiagnosisNotice, Notice};
+use super::result::{Diagnosis, Fault, Kind, Shape};
+use crate::base::notice::{DataNotice, DiagnosisNotice};
 use crate::base::number::count;
 use crate::data::Record;
 use crate::monitor::Baseline;
@@ -9,15 +9,16 @@ use crate::monitor::plant::Plant;
 use crate::monitor::sensors::{Sensor, is_at_rest};
 use crate::screen::{Frozen, Watch, frozen};
 
-/// Blanks the frozen readings among the `running` rows, and gives the sensors that stuck. An output at rest is among
-/// them unless it `may_rest`. The flag says whether there was one.
+/// Blanks the frozen readings among the `running` rows, and adds the sensors that stuck to a diagnosis. An
+/// output at rest is among them unless it `may_rest`. It says whether there was one.
 pub(super) fn screen(
     record: &mut Record,
     (plant, sensors): (&Plant, &[Sensor]),
     (running, baseline): (&[usize], &Baseline),
     may_rest: bool,
-) -> (Vec<Fault>, Vec<Notice>, bool) {
-    let (mut all, mut faults, mut warnings, mut rests) = (Vec::new(), Vec::new(), Vec::new(), false);
+    Diagnosis { faults, warnings, .. }: &mut Diagnosis,
+) -> bool {
+    let (mut all, mut rests) = (Vec::new(), false);
     for column in &record.columns {
         let (mut watch, mut running) = (Watch::default(), running.iter().peekable());
         // An input may be read in rows of its own, between those that count.
@@ -62,5 +63,5 @@ pub(super) fn screen(
             ..Fault::default()
         });
     }
-    (faults, warnings, rests)
+    rests
 }

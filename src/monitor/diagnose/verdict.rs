@@ -5,32 +5,25 @@
 
 use super::candidates::Candidates;
 use super::causes::LEAD;
-use super::course::Course;
+use super::course::{Course, distinct};
 use super::explain::{Explanation, MOST_PIECES, Standing};
 
 /// A replay looks for onsets from this many blocks before the first that is known: half a baseline.
 const LOOK_BACK: usize = 48;
 
-/// The causes that are named at the end, each with the block from which on it has been.
-#[derive(Clone, Default)]
-pub(super) struct Held(Vec<(usize, usize)>);
-
-impl Held {
-    pub fn since(&self, cause: usize) -> Option<usize> {
-        self.0.iter().find(|own| own.0 == cause).map(|own| own.1)
-    }
-
-    fn lower(&self, prices: &mut [f64]) {
-        self.0.iter().for_each(|&(cause, _)| prices[cause] -= 2.0 * LEAD);
-    }
-}
+/// For each cause that is named, the block from which on it has been.
+pub(super) type Held = Vec<Option<usize>>;
 
 impl Candidates<'_> {
+    fn hold(&mut self, held: &Held) {
+        self.prices.iter_mut().zip(held).filter(|own| own.1.is_some()).for_each(|(price, _)| *price -= 2.0 * LEAD);
+    }
+
     /// The causes that are named with the blocks up to `last`, if some are `held` before.
     fn named(&self, course: &Course, first: usize, last: usize, held: &Held) -> Vec<usize> {
         let mut early = Candidates::new(&self.blocks[..=last], self.smoother, self.causes, first, &Default::default());
         early.prices.clone_from(&self.prices);
-        held.lower(&mut early.prices);
+        early.hold(held);
         let best = early.sketch(course, MOST_PIECES);
         let mut causes = early.causes_in(&best.chosen);
         causes
@@ -52,20 +45,19 @@ impl Candidates<'_> {
         let first = starts.iter().min().map_or(0, |start| start.saturating_sub(LOOK_BACK)).max(self.onsets.start);
         let last = self.blocks.len() - 1;
         let after = |&start: &usize| (0..).map(move |k| start + (1 << k)).take_while(|&block| block < last);
-        let mut checks: Vec<usize> = starts.iter().flat_map(after).chain(starts.first().map(|_| last)).collect();
-        checks.sort_unstable();
-        checks.dedup();
+        let checks = distinct(starts.iter().flat_map(after).chain(starts.first().map(|_| last)));
 
-        let (mut held, mut before) = (Held::default(), first);
+        let (mut held, mut before) = (vec![None; self.prices.len()], first);
         for check in checks {
             let blocks = Vec::from_iter(before..check);
             let is_too_early = |cause: usize, block: usize| !self.named(&course, first, block, &held).contains(&cause);
             let since = |cause: usize| before + blocks.partition_point(|&block| is_too_early(cause, block));
-            let named = self.named(&course, first, check, &held).into_iter();
-            held = Held(named.map(|cause| (cause, held.since(cause).unwrap_or_else(|| since(cause)))).collect());
+            let named = self.named(&course, first, check, &held);
+            let keep = |cause: usize| named.contains(&cause).then(|| held[cause].unwrap_or_else(|| since(cause)));
+            held = (0..held.len()).map(keep).collect();
             before = check + 1;
         }
-        held.lower(&mut self.prices);
+        self.hold(&held);
         let best = self.explain(&course, MOST_PIECES);
         (self.without_weak_ends(best), held)
     }

@@ -12,12 +12,11 @@ use super::{Plan, Point, Status};
 use crate::base::{Progress, Result};
 use crate::integrate::Runner;
 use crate::linalg::kalman::Kalman;
-use crate::monitor::block::{Block, Span, residuals};
-use crate::monitor::calibrate::Calibrated;
+use crate::monitor::block::{Block, Span};
 use crate::monitor::plant::{Cursor, Linearised, Reference, Rows};
 use crate::monitor::sensors::towards;
 use crate::monitor::state_space::{Moved, SIGNATURE, StateSpace, Step, Term};
-use crate::monitor::survey::{most_carried, require_quick, run_through};
+use crate::monitor::survey::{Survey, most_carried};
 use crate::screen::{self, Spikes};
 
 /// A given memory holds at least this many blocks, so that their width does not lengthen it.
@@ -37,22 +36,20 @@ const ABSURD: f64 = 1e60;
 
 impl Filter {
     /// Runs through the calibration's rows with the tracked parameters held. They were `stored` as these.
-    pub fn new(plan: &Plan, calibrated: Calibrated, stored: &[f64], progress: &Progress) -> Result<Self> {
-        let (Calibrated { mut calibration, record, mut blocks, mut cursor }, plant) = (calibrated, &plan.plant);
+    pub fn new(plan: &Plan, mut survey: Survey, stored: &[f64], progress: &Progress) -> Result<Self> {
+        let (Survey { calibration, blocks, .. }, plant) = (&mut survey, &plan.plant);
         let length = calibration.grid.pace * blocks.iter().filter(|block| !block.means.is_empty()).count() as f64;
         // A model that is right needs no averaging.
         let widest =
             if calibration.exact { 0.0 } else { plan.goal.memory.map_or(f64::INFINITY, |own| own / IN_MEMORY) };
         if widest < calibration.grid.width {
-            (calibration.grid.width, calibration.carried, blocks) = (widest, most_carried(plant), Vec::new());
-            let (times, dynamic) = (&record.drive.times, !plant.model.is_static());
-            let spans = calibration.grid.cut(times, &record.active(), dynamic, |_| (1.0, f64::INFINITY));
-            require_quick(plant, &calibration, (&record, &spans), progress)?;
-            cursor = run_through(plant, &calibration, (&record, &spans), progress, |own, _| blocks.push(own.block))?;
+            (calibration.grid.width, calibration.carried) = (widest, most_carried(plant));
+            survey.require_quick(plant, progress)?;
+            survey.run(plant, progress, |_, _| {})?;
         }
+        let Survey { calibration, record, blocks, cursor, .. } = survey;
         let terms = calibration.terms(plant, 0..plant.outputs.len(), plan.tracked.len(), &plan.tracked);
-        let space = StateSpace { plant, calibration: &calibration, terms: &terms };
-        let filtered = space.filter(&blocks, &residuals(&blocks), usize::MAX, &[]);
+        let filtered = StateSpace { plant, calibration: &calibration, terms: &terms }.filter(&blocks, usize::MAX, &[]);
 
         // The rows after the last that has readings wait for the next block.
         let reached = record.drive.times.partition_point(|&time| time <= blocks[blocks.len() - 1].end) - 1;
@@ -64,7 +61,7 @@ impl Filter {
             model: cursor.state.unwrap_or_default(),
             stops: cursor.stops,
             memory: Memory::new(plan, &calibration, (&blocks, &filtered.smoother), length),
-            suspects: Suspects::new(plant.signals()),
+            suspects: Suspects::default(),
             belief: filtered.kalman,
             roughness: filtered.roughness,
             spikes: Spikes::default(),
@@ -125,16 +122,16 @@ impl Filter {
         self.rows.push(rows[rows.len() - 1].clone());
         let (record, end) = (record(&rows, self.feed.hold), rows.len());
         let span = Span { run: 1..end, counted: 1..end, lost: rows[1..].iter().any(|row| row.blind) };
-        let Some((Linearised { block, fates, .. }, is_taken)) = self.iterate(plan, runner, (&record, &span)) else {
+        let Some((Linearised { block, statuses, .. }, is_taken)) = self.iterate(plan, runner, (&record, &span)) else {
             // The model starts afresh at the last row.
             let (span, errors) = (Span { run: end - 1..end, counted: 0..0, lost: true }, self.errors(plan));
-            if let Some((own, cursor)) = self.run(plan, runner, (&record, &span), &errors) {
+            if let Some((mut own, cursor)) = self.run(plan, runner, (&record, &span), &errors) {
                 self.parameters = self.calibration.parameters.clone();
-                self.take(plan, &own.block, cursor, &errors);
+                self.take(plan, &mut own.block, cursor, &errors);
             }
             return vec![Status::Unsolved; end - 1];
         };
-        let status = |(k, row): (usize, &Row)| match fates[k].status {
+        let status = |(k, row): (usize, &Row)| match statuses[k] {
             screen::Status::Stop | screen::Status::Settling => Status::Stopped,
             _ if row.blind => Status::Gap,
             screen::Status::Spike => Status::Spike,
@@ -176,9 +173,11 @@ impl Filter {
     fn iterate(&mut self, plan: &Plan, runner: &mut Runner, rows: (&Rows, &Span)) -> Option<(Linearised, bool)> {
         let (before, mut errors, mut last) = ((!self.calibration.exact).then(|| self.clone()), self.errors(plan), None);
         for _ in 0..MOST_ROUNDS {
-            let Some((own, cursor)) = before.as_ref().unwrap_or(self).run(plan, runner, rows, &errors) else { break };
+            let Some((mut own, cursor)) = before.as_ref().unwrap_or(self).run(plan, runner, rows, &errors) else {
+                break;
+            };
             before.iter().filter(|_| last.is_some()).for_each(|before| self.clone_from(before));
-            let is_taken = self.take(plan, &own.block, cursor, &errors);
+            let is_taken = self.take(plan, &mut own.block, cursor, &errors);
             let old = std::mem::replace(&mut errors, self.errors(plan));
             last = Some((own, is_taken));
             let stays = |k: usize| (errors[k] - old[k]).abs() <= NONLINEAR * self.calibration.plausible(&plan.plant, k);
@@ -200,17 +199,17 @@ impl Filter {
 
     /// Corrects the belief by a block unless that is grossly off, which it says, and carries it to the block's end.
     /// The model ran to `cursor` with these `errors`.
-    fn take(&mut self, plan: &Plan, block: &Block, cursor: Cursor, errors: &[f64]) -> bool {
+    fn take(&mut self, plan: &Plan, block: &mut Block, cursor: Cursor, errors: &[f64]) -> bool {
         (self.model, self.stops) = (cursor.state.unwrap_or_default(), cursor.stops);
         // What it did to the means and the state that the model did not run as it was calibrated.
         let moves = self.parameters.iter().zip(self.calibration.parameters.iter()).map(|(now, then)| now - then);
         let moves = DVector::from_iterator(errors.len(), moves.chain(errors[self.parameters.len()..].iter().copied()));
         let shift = block.slopes.columns(0, errors.len()) * moves;
-        let residuals = Vec::from_iter(block.means.iter().zip(&shift).map(|(mean, shift)| mean.residual + shift));
+        block.means.iter_mut().zip(&shift).for_each(|(mean, shift)| mean.residual += shift);
         // The belief is of the middle of a usual block, and a pause comes before that.
         let usual = block.duration.min(self.calibration.grid.width.max(self.calibration.grid.spacing));
         self.let_drift(plan, block.duration - usual);
-        let (step, gain, white, is_taken) = self.confront(plan, block, &residuals);
+        let (step, gain, white, is_taken) = self.confront(plan, block);
         if is_taken && !block.means.is_empty() {
             let before: Vec<(f64, f64)> = plan.tracked.iter().map(|&j| self.change(j)).collect();
             self.belief.correct(&gain, &white);

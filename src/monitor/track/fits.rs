@@ -26,13 +26,13 @@ impl Tracker<'_> {
         };
         let (run, search) = (plan.run(stored), Search { screen: true, ..Search::default() });
         baseline.check(&run.record.times).map_err(|error| error.hint("`greyfit check` shows their span"))?;
-        let (fitted, calibrated) = calibrate(&plan.plant, (&run, baseline), (&plan.goal.settings, search), progress)?;
+        let (fitted, survey) = calibrate(&plan.plant, (&run, baseline), (&plan.goal.settings, search), progress)?;
         self.state.estimator = Some(if plan.goal.memory == Some(f64::INFINITY) {
-            let earlier = Earlier { given: fitted.given(), noises: calibrated.calibration.noises(&plan.plant) };
+            let earlier = Earlier { given: fitted.given(), noises: survey.calibration.noises(&plan.plant) };
             let tracked = plan.open(stored, &plan.tracked, Some(&earlier), Method::Local, progress)?;
             Estimator::Batch(Batch::new(plan, &mut self.runner, &tracked, stored)?.into())
         } else {
-            Estimator::Filter(Filter::new(plan, calibrated, &std::mem::take(&mut self.state.stored), progress)?.into())
+            Estimator::Filter(Filter::new(plan, survey, &std::mem::take(&mut self.state.stored), progress)?.into())
         });
         (self.state.fitted, self.state.searched) = (self.state.rows, self.state.rows);
         self.note(&fitted, true);
@@ -133,8 +133,7 @@ impl Tracker<'_> {
             Some(_) => (Part::Baseline, "the baseline".into()),
             None => (Part::FirstRows(self.state.rows), format!("the first {} rows", self.state.rows)),
         };
-        let warnings = fitted.fit.iter().flat_map(|fit| &fit.warnings).map(|one| one.clone().within(part.clone()));
-        self.state.warnings = fitted.warning.iter().cloned().chain(warnings).collect();
+        self.state.warnings = fitted.warnings(part).collect();
         let notes = (0..fitted.binding.problem.experiments.len()).flat_map(|e| fitted.binding.origin(e).left_out);
         self.state.left_out = notes.map(|note| format!("in {stretch}, {note}")).collect();
         if is_baseline {

@@ -6,11 +6,12 @@
 
 use nalgebra::{DMatrix, DVector};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::schema::{Batch, Estimator, Feed, Filter, Memory, Readings, Row, State, Suspects, model_state};
+use super::schema::{Batch, Estimator, Feed, Filter, Memory, Readings, Row, State, Suspects};
 use super::{Plan, batch};
 use crate::base::Numbers;
+use crate::integrate;
 use crate::linalg::kalman::Kalman;
 use crate::monitor::block::Grid;
 use crate::monitor::calibration::Calibration;
@@ -38,6 +39,12 @@ fn get<T: DeserializeOwned>(value: &Value, pointer: &str) -> Option<T> {
 
 fn list(value: &Value, pointer: &str) -> Option<Numbers> {
     get(value, pointer)
+}
+
+/// An object with the members that are as they were, and these `changes`.
+fn amended<T: DeserializeOwned>(old: &Value, changes: Value) -> Option<T> {
+    let members = old.as_object()?.clone().into_iter().chain(changes.as_object()?.clone());
+    serde_json::from_value(members.collect()).ok()
 }
 
 /// `None` if it is not what format 1 held for this plan.
@@ -87,33 +94,18 @@ fn batch(old: &Value, plan: &Plan, spacing: f64) -> Option<Batch> {
             DMatrix::from_fn(size, size, |i, j| products[i * size + j] / lengths[i] / lengths[j]).symmetric_eigen();
         let length = |j: usize| if j == 0 { -lengths[j] } else { lengths[j] };
         let entry = |k: usize, j: usize| axes.eigenvalues[k].max(0.0).sqrt() * axes.eigenvectors[(j, k)] * length(j);
-        Some(Readings {
-            count: get(old, "/count")?,
-            factor: (0..size * size).map(|k| entry(k / size, k % size)).collect(),
-            known: get(old, "/known")?,
-            common: get(old, "/common")?,
-            relative: get::<bool>(old, "/relative")?.then_some(0.0),
-            variance: get(old, "/variance")?,
-            spikes: Spikes::default(),
-        })
+        let factor: Numbers = (0..size * size).map(|k| entry(k / size, k % size)).collect();
+        let relative = get::<bool>(old, "/relative")?.then_some(0.0);
+        amended(old, json!({ "factor": factor, "relative": relative, "spikes": Spikes::default() }))
     };
-    Some(Batch {
-        parameters: list(old, "/parameters")?,
-        start: list(old, "/start")?,
-        accuracy: get(old, "/accuracy")?,
-        parameter_columns: get(old, "/parameter_columns")?,
-        state_columns: get(old, "/state_columns")?,
-        bound: get(old, "/bound")?,
-        feed: feed(&old["feed"], plan)?,
-        stops: batch::stops(plan, spacing),
-        row: instant(&old["at"], plan)?,
-        model: model_state::new([list(old, "/values")?, Numbers::default(), list(old, "/slopes")?]),
-        outputs: old["sums"].as_array()?.iter().map(readings).collect::<Option<_>>()?,
-        step: list(old, "/step")?,
-        covariance: list(old, "/covariance")?,
-        distance: list(old, "/distance")?,
-        widening: list(old, "/widening")?,
-    })
+    let changes = json!({
+        "feed": feed(&old["feed"], plan)?,
+        "stops": batch::stops(plan, spacing),
+        "row": instant(&old["at"], plan)?,
+        "model": [old["values"], Numbers::default(), old["slopes"]],
+        "outputs": old["sums"].as_array()?.iter().map(readings).collect::<Option<Vec<Readings>>>()?,
+    });
+    amended(old, changes)
 }
 
 fn calibration(old: &Value, plan: &Plan) -> Option<Calibration> {
@@ -208,10 +200,7 @@ fn filter(old: &Value, plan: &Plan) -> Option<Filter> {
     let information = DMatrix::from_column_slice(plan.tracked.len(), plan.tracked.len(), &information);
     let resolution =
         Memory::resolution(information, &list(old, "/memory/sizes")?, blocks.max(1.0) * calibration.grid.width);
-    let waiting = |old: &Value| {
-        let (readings, blind, mended) = (list(old, "/readings")?, get(old, "/blind")?, get(old, "/mended")?);
-        Some(Row { readings, blind, mended, ..instant(&old["at"], plan)? })
-    };
+    let waiting = |old: &Value| amended(old, old["at"].clone());
     let jumped =
         outputs.clone().filter_map(|output| Some((inputs + output, get(old, &format!("/outputs/{output}/jumped"))?)));
     let queue = old["queue"]["rows"].as_array()?.iter().map(waiting);
@@ -220,12 +209,12 @@ fn filter(old: &Value, plan: &Plan) -> Option<Filter> {
         feed: feed(&old["feed"], plan)?,
         rows: [instant(&old["at"], plan)].into_iter().chain(queue).collect::<Option<_>>()?,
         parameters: list(old, "/reference")?,
-        model: model_state::new([list(old, "/values")?, Numbers::default(), Numbers::default()]),
+        model: integrate::State { continuous: list(old, "/values")?.0, ..Default::default() },
         stops: calibration.cursor().stops,
         roughness: Roughness::new(outputs.len()),
         spikes: Spikes::default(),
         memory: Memory::with(list(old, "/memory/lengths")?, given, longest, resolution),
-        suspects: Suspects { blamed: jumped.collect(), ..Suspects::new(plant.signals()) },
+        suspects: Suspects { blamed: jumped.collect(), ..Suspects::default() },
         calibration,
         terms,
         belief,

@@ -98,11 +98,6 @@ pub struct Course {
 }
 
 impl State {
-    /// The time of the last row taken.
-    pub fn last(&self) -> Option<f64> {
-        self.last
-    }
-
     /// Whether a row at this time comes too late to be news.
     pub fn has_seen(&self, time: f64) -> bool {
         self.last.is_some_and(|last| time <= last) || self.held.first() == Some(&time)
@@ -117,11 +112,6 @@ impl State {
     /// Whether the baseline, or the opening stretch that stands for it, is still to be fitted.
     pub fn is_opening(&self) -> bool {
         self.baseline.is_none()
-    }
-
-    /// What the first fit left out.
-    pub fn left_out(&self) -> &[String] {
-        &self.left_out
     }
 }
 

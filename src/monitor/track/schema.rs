@@ -31,7 +31,7 @@ pub struct State {
     pub(super) baseline: Option<Numbers>,
     /// What the first fit warned of, and left out.
     pub(super) warnings: Vec<Notice>,
-    pub(super) left_out: Vec<String>,
+    pub left_out: Vec<String>,
     pub(super) estimator: Option<Estimator>,
 }
 
@@ -111,7 +111,7 @@ pub struct Memory {
 }
 
 /// The evidence for changes that the filter is not following.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Suspects {
     /// For each signal: the fading sum of its pulls, and the variance of that.
     pub pulls: Numbers,
@@ -184,7 +184,7 @@ mod belief {
 }
 
 /// The integrator's state as three lists: continuous values, discrete ones, and sensitivities.
-pub mod model_state {
+mod model_state {
     use super::*;
 
     pub fn serialize<S: Serializer>(state: &integrate::State, serializer: S) -> Result<S::Ok, S::Error> {
@@ -193,11 +193,8 @@ pub mod model_state {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<integrate::State, D::Error> {
-        Deserialize::deserialize(deserializer).map(new)
-    }
-
-    pub fn new([continuous, discrete, sensitivities]: [Numbers; 3]) -> integrate::State {
+        let [Numbers(continuous), Numbers(discrete), sensitivities] = Deserialize::deserialize(deserializer)?;
         let sensitivities = sensitivities.as_chunks().0.iter().map(|&lanes| Pack(lanes)).collect();
-        integrate::State { continuous: continuous.0, discrete: discrete.0, sensitivities }
+        Ok(integrate::State { continuous, discrete, sensitivities })
     }
 }

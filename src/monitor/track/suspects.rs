@@ -8,7 +8,6 @@ use nalgebra::{DMatrix, DVector};
 
 use super::Plan;
 use super::schema::{Filter, Suspects};
-use crate::base::Numbers;
 use crate::base::notice::{Notice, TrackNotice};
 use crate::linalg::kalman::Gain;
 use crate::monitor::block::Block;
@@ -26,19 +25,6 @@ const NEARLY_ALL: f64 = 0.8;
 const ALIKE: [f64; 2] = [0.05, 6.0];
 /// A jump is put down to at most this many things in turn.
 const MOST_CAUSES: usize = 3;
-
-impl Suspects {
-    pub fn new(signals: usize) -> Self {
-        let zeros = Numbers::filled(signals, 0.0);
-        Self {
-            pulls: zeros.clone(),
-            variances: zeros,
-            blamed: Vec::new(),
-            ambiguous: false,
-            trails: Numbers::default(),
-        }
-    }
-}
 
 /// What a step in each signal does to a block's means and to the state at its end, if it has left these `trails` before.
 fn effects(block: &Block, trails: &[f64]) -> DMatrix<f64> {
@@ -58,11 +44,11 @@ type Confronted = (Step, Gain, DVector<f64>, bool);
 
 impl Filter {
     /// Sets a block against the belief, after putting in doubt what has changed.
-    pub(super) fn confront(&mut self, plan: &Plan, block: &Block, residuals: &[f64]) -> Confronted {
+    pub(super) fn confront(&mut self, plan: &Plan, block: &Block) -> Confronted {
         let (mut causes, trails) = (0, std::mem::take(&mut self.suspects.trails));
         loop {
             let step = self.step(plan, block);
-            let (gain, white) = step.confront(&self.belief, residuals);
+            let (gain, white) = step.confront(&self.belief, block);
             let square = white.norm_squared();
             let surprise = (square - white.len() as f64).max(0.0).sqrt();
             if white.is_empty() || (causes == 0 && self.spikes.take(block.middle, surprise) == Status::Spike) {
@@ -76,6 +62,8 @@ impl Filter {
             let mut own = pulls(&effects(block, trails), &gain, &white);
             if !is_jump && causes == 0 {
                 let (Suspects { pulls, variances, .. }, kept) = (&mut self.suspects, 1.0 - SPAN.recip());
+                pulls.resize(own.len(), 0.0);
+                variances.resize(own.len(), 0.0);
                 for ((own, pull), variance) in own.iter_mut().zip(pulls.iter_mut()).zip(variances.iter_mut()) {
                     (*pull, *variance) = (kept * *pull + own.0, kept * kept * *variance + own.1);
                     *own = (*pull, *variance);

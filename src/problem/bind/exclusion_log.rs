@@ -37,7 +37,7 @@ impl Used {
 }
 
 /// Where an experiment came from, and what became of its data.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// The file, as the user named it.
     pub name: String,

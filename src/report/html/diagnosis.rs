@@ -5,7 +5,8 @@ use super::timeline::{Fill, Lane};
 use super::{Axis, Page, Plot, Style, Tone};
 use crate::base::number::{Z95, trimmed};
 use crate::base::words::with_unit;
-use crate::monitor::diagnose::{Diagnosis, Fault, Forecast, History, Kind, Load, Residual, Trend};
+use crate::inference::Trace;
+use crate::monitor::diagnose::{Diagnosis, Fault, Forecast, History, Kind, Residual, Trend};
 use crate::report::summary::{listed, sentence};
 use crate::report::{findings, units};
 use crate::study::Diagnosed;
@@ -88,14 +89,14 @@ pub(crate) fn diagnosis_page(diagnosed: &Diagnosed) -> Page {
 
 /// The inputs over time, and the residuals against each. A misfit that goes with the load is the model's, not a fault.
 fn loads(page: &mut Page, found: &Diagnosis, axis: &Axis) {
-    let varies = |load: &&Load| matches!(sections::extremes(&load.values), (low, high) if low < high);
-    let loads: Vec<&Load> = found.loads.iter().filter(varies).collect();
+    let varies = |load: &&Trace| matches!(sections::extremes(&load.values), (low, high) if low < high);
+    let loads: Vec<&Trace> = found.loads.iter().filter(varies).collect();
     if loads.is_empty() {
         return;
     }
-    let title = |load: &Load| with_unit(&load.name, load.unit.as_deref());
+    let title = |load: &Trace| with_unit(&load.name, load.unit.as_deref());
     page.heading("Load");
-    let course = |load: &&Load| Plot::new(title(load), axis.clone()).series("mean", Style::Line, load.values.clone());
+    let course = |load: &&Trace| Plot::new(title(load), axis.clone()).series("mean", Style::Line, load.values.clone());
     page.plots(loads.iter().take(MOST_PLOTS).map(|load| course(load).event("baseline ends", found.baseline.1).low()));
     sections::not_plotted(page, loads.len(), "inputs");
 
