@@ -94,9 +94,8 @@ impl Candidates<'_> {
             }
         };
         drops.iter().enumerate().for_each(|(k, &change)| offer(change, Some(k), None));
-        for (searched, &(_, cause)) in
-            self.causes.searched.iter().enumerate().filter(|(_, own)| earliest[own.1] != NEVER)
-        {
+        let allowed = self.causes.searched.iter().enumerate().filter(|(_, own)| earliest[own.1] != NEVER);
+        for (searched, &(_, cause)) in allowed {
             let (range, adding) = (self.of(searched, earliest[cause]), price(cause, None));
             let swaps: Vec<f64> = drops.iter().enumerate().map(|(k, change)| change + price(cause, Some(k))).collect();
             let shared = DMatrix::from_fn(chosen.len(), range.len(), |k, c| overlaps[k][range.start + c]);

@@ -31,17 +31,17 @@ pub(super) struct Findings<'a> {
     candidates: Candidates<'a>,
     best: Explanation,
     held: Held,
-    /// The causes that only the slopes spoke for.
-    mirages: Vec<usize>,
+    /// The causes that were ruled out, other than the mirages of the last search.
+    refuted: Vec<usize>,
     pub course: Course,
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(pass: &'a Pass, history: &'a super::history::History<'a>) -> Self {
-        let (case, causes, mut candidates) = (history.case, history.causes, history.candidates(pass));
-        let (tried, mut mirages) = (causes.within(&pass.about), Vec::new());
+    pub fn new(pass: &'a Pass, mut history: super::history::History<'a>) -> Self {
+        let (case, causes, mut refuted) = (history.case, history.causes, history.refuted.clone());
+        let tried = causes.within(&pass.about);
         loop {
-            let prices = candidates.prices.clone();
+            let mut candidates = history.candidates(pass);
             let (best, held) = candidates.replay(&pass.about);
             let course = candidates.course(&best);
             // Beside a large fault, a cause that the model has not been run with may only bend that fault's slopes.
@@ -50,11 +50,11 @@ impl<'a> Findings<'a> {
                 (!history.bears_out(&case.pass(course.clone(), None).ok()?, pass)).then_some(new)
             };
             let impossible = causes.impossible(&course, &pass.blocks).first().copied();
-            let Some(cause) = impossible.or_else(|| mirage().inspect(|&own| mirages.push(own))) else {
-                return Self { case, pass, candidates, best, held, mirages, course };
+            let Some(cause) = impossible.or_else(mirage) else {
+                return Self { case, pass, candidates, best, held, refuted, course };
             };
-            candidates.prices = prices;
-            candidates.prices[cause] = f64::INFINITY;
+            history.refuted.push(cause);
+            refuted.extend(impossible);
         }
     }
 
@@ -155,18 +155,13 @@ impl<'a> Findings<'a> {
         (faults, events.collect())
     }
 
-    /// The block at which a change starts that only a refuted cause would explain.
+    /// The block at which a change starts that only a refuted cause would explain. It lifts their ban.
     fn impossible_change(&mut self) -> Option<usize> {
-        let prices = self.candidates.prices.clone();
-        prices.iter().any(|price| price.is_infinite()).then_some(())?;
-        for cause in (0..prices.len()).filter(|cause| !self.mirages.contains(cause)) {
-            self.candidates.prices[cause] = prices[cause].min(self.candidates.causes.all[cause].price);
-        }
-        let free = self.candidates.sketch(&self.course, MOST_PIECES.min(self.best.chosen.len() + 2));
-        self.candidates.prices = prices;
-        let refuted =
-            free.chosen.iter().filter(|&&own| self.candidates.prices[self.candidates.cause(own)].is_infinite());
-        refuted.map(|&own| self.candidates.piece(own).block).min().filter(|_| free.cost < self.best.cost - CAUSE)
+        let Self { candidates, refuted, best, course, .. } = self;
+        refuted.iter().for_each(|&cause| candidates.prices[cause] = candidates.causes.all[cause].price);
+        let free = (!refuted.is_empty()).then(|| candidates.sketch(course, MOST_PIECES.min(best.chosen.len() + 2)))?;
+        let pieces = free.chosen.iter().filter(|&&own| refuted.contains(&candidates.cause(own)));
+        pieces.map(|&own| candidates.piece(own).block).min().filter(|_| free.cost < best.cost - CAUSE)
     }
 
     fn fault(&self, cause: usize) -> Fault {

@@ -9,7 +9,7 @@ use super::course::Course;
 use super::explain::{Explanation, MOST_PIECES};
 use super::pass::{Case, Pass};
 use crate::base::{ErrorKind, Result};
-use crate::monitor::block::Span;
+use crate::monitor::block::{Span, residuals};
 
 /// Each round adds a cause or doubles the pieces, so these are enough for [`MOST_PIECES`] of several causes.
 const MOST_ROUNDS: usize = 12;
@@ -39,12 +39,12 @@ pub(super) struct History<'a> {
 fn is_slight(pass: &Pass, difference: [&[f64]; 2], course: &Course) -> bool {
     let square =
         |[a, b]: [&[f64]; 2]| pass.whiten(&a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>()).norm_squared();
-    let effect = square([&Course::default().left(&pass.blocks), &course.left(&pass.blocks)]);
+    let effect = square([&residuals(&pass.blocks), &course.left(&pass.blocks)]);
     difference[0].len() == difference[1].len() && square(difference) <= LEAD + SETTLED * effect
 }
 
-impl History<'_> {
-    pub fn candidates<'p>(&'p self, pass: &'p Pass) -> Candidates<'p> {
+impl<'a> History<'a> {
+    pub fn candidates(&self, pass: &'a Pass) -> Candidates<'a> {
         let mut candidates =
             Candidates::new(&pass.blocks, &pass.filtered.smoother, self.causes, self.case.later, &pass.scales);
         self.refuted.iter().for_each(|&cause| candidates.prices[cause] = f64::INFINITY);
@@ -103,8 +103,8 @@ impl History<'_> {
         if self.causes.within(&now.about).len() < 2 {
             return Ok(now);
         }
-        let (mut afresh, healthy) =
-            (Self { refuted: Vec::new(), failure: None, ..*self }, self.case.pass(Course::default(), self.sample)?);
+        let mut afresh = Self { refuted: Vec::new(), failure: None, ..*self };
+        let healthy = self.case.pass(Course::default(), self.sample)?;
         let mut candidates = afresh.candidates(&healthy);
         let mut parameters = candidates.strongest(&Explanation::default());
         parameters.retain(|&cause| self.causes.is_parameter(cause));

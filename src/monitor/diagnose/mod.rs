@@ -77,8 +77,8 @@ pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Pro
 /// Adds what the search for causes finds to what has been `found` without it.
 fn conclude(case: Case, mut found: Diagnosis, question: &Question) -> Result<Diagnosis> {
     let (case, Diagnosis { origin, warnings, .. }) = (&case, &mut found);
-    warnings
-        .extend(find_trend(case, &question.tracked)?.map(|cause| DiagnosisNotice::UnsteadyBaseline { cause }.into()));
+    let unsteady = find_trend(case, &question.tracked)?;
+    warnings.extend(unsteady.map(|cause| DiagnosisNotice::UnsteadyBaseline { cause }.into()));
 
     // A long record's history is found on a sample of its rows first, so that one run through all of them may do.
     let sample = case.sample();
@@ -99,7 +99,7 @@ fn conclude(case: Case, mut found: Diagnosis, question: &Question) -> Result<Dia
         origin.left_out.extend((rows > 0).then(|| format!("{} {why}", count(rows, "row"))));
     }
 
-    let mut findings = Findings::new(&pass, &history);
+    let mut findings = Findings::new(&pass, history);
     let scattered = misfit::of_rows(case, &pass);
     let (mut faults, unexplained) = findings.judge(scattered.as_ref(), &before, gain);
     warnings.extend(scattered.map(|own| {

@@ -60,10 +60,8 @@ impl Pass {
 impl Case<'_> {
     /// Whether the plant forgets its state within a few rows.
     fn is_quick(&self) -> bool {
-        let model = &self.plant.model;
-        self.survey.calibration.carried == 0
-            && most_carried(&self.plant) == model.states.len()
-            && model.events.is_empty()
+        let (model, carried) = (&self.plant.model, self.survey.calibration.carried);
+        carried == 0 && most_carried(&self.plant) == model.states.len() && model.events.is_empty()
     }
 
     /// The middle rows of each block, if the record is long and the plant is quick.
@@ -128,12 +126,8 @@ impl Case<'_> {
             let mut rest = response(&blocks, signal, |time| value(signal, time)).into_iter();
             for (b, block) in blocks.iter().enumerate() {
                 let (timing, onset) = mistimed(&about, signal, b, |block| spans[block].duration(times));
-                moved[b].push(Moved {
-                    signal,
-                    effects: rest.by_ref().take(block.means.len()).collect(),
-                    timing,
-                    onset,
-                });
+                let effects = rest.by_ref().take(block.means.len()).collect();
+                moved[b].push(Moved { signal, effects, timing, onset });
             }
         }
         let (left, terms) = (residuals(&blocks), &calibration.terms(plant, 0..plant.outputs.len(), signals.len(), &[]));

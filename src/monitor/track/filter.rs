@@ -61,7 +61,7 @@ impl Filter {
             model: cursor.state.unwrap_or_default(),
             stops: cursor.stops,
             memory: Memory::new(plan, &calibration, (&blocks, &filtered.smoother), length),
-            suspects: Suspects::default(),
+            suspects: Suspects::new(plant.signals()),
             belief: filtered.kalman,
             roughness: filtered.roughness,
             spikes: Spikes::default(),

@@ -214,7 +214,7 @@ fn filter(old: &Value, plan: &Plan) -> Option<Filter> {
         roughness: Roughness::new(outputs.len()),
         spikes: Spikes::default(),
         memory: Memory::with(list(old, "/memory/lengths")?, given, longest, resolution),
-        suspects: Suspects { blamed: jumped.collect(), ..Suspects::default() },
+        suspects: Suspects { blamed: jumped.collect(), ..Suspects::new(plant.signals()) },
         calibration,
         terms,
         belief,

@@ -233,19 +233,16 @@ impl<'p> Tracker<'p> {
         if let Some(&first) = record.times.first() {
             self.release(first, progress)?;
         }
-        let (mut next, mut ahead) = (vec![0; record.columns.len()], vec![None; record.columns.len()]);
+        let readings = record.columns.iter().map(|own| own.values.iter().enumerate().filter(|own| !own.1.is_nan()));
+        let mut coming = Vec::from_iter(readings.map(Iterator::peekable));
         for (row, &time) in record.times.iter().enumerate() {
             progress.report("tracking", Some(row as f64 / record.times.len() as f64))?;
             if self.pass(time, progress)? {
                 fill(&mut track, &self.points(), &record.times[..row]);
             }
             let values: Vec<f64> = record.columns.iter().map(|column| column.values[row]).collect();
-            for ((next, ahead), column) in next.iter_mut().zip(&mut ahead).zip(&record.columns) {
-                while column.values.get(*next).is_some_and(|value| *next < row || value.is_nan()) {
-                    *next += 1;
-                }
-                *ahead = column.values.get(*next).map(|&value| (record.times[*next], value));
-            }
+            let next = coming.iter_mut().map(|own| own.next_if(|next| next.0 == row).or(own.peek().copied()));
+            let ahead = Vec::from_iter(next.map(|next| next.map(|(row, &value)| (record.times[row], value))));
             let sample = Sample { time, values: &values, ahead: &ahead };
             let latest = self.push(sample, record.lines.get(row).copied().unwrap_or(0), progress)?;
             statuses.push(Status::Waiting);

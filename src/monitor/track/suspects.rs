@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::Plan;
 use super::schema::{Filter, Suspects};
+use crate::base::Numbers;
 use crate::base::notice::{Notice, TrackNotice};
 use crate::linalg::kalman::Gain;
 use crate::monitor::block::Block;
@@ -25,6 +26,12 @@ const NEARLY_ALL: f64 = 0.8;
 const ALIKE: [f64; 2] = [0.05, 6.0];
 /// A jump is put down to at most this many things in turn.
 const MOST_CAUSES: usize = 3;
+
+impl Suspects {
+    pub fn new(signals: usize) -> Self {
+        Self { pulls: Numbers::filled(signals, 0.0), variances: Numbers::filled(signals, 0.0), ..Self::default() }
+    }
+}
 
 /// What a step in each signal does to a block's means and to the state at its end, if it has left these `trails` before.
 fn effects(block: &Block, trails: &[f64]) -> DMatrix<f64> {
@@ -62,8 +69,6 @@ impl Filter {
             let mut own = pulls(&effects(block, trails), &gain, &white);
             if !is_jump && causes == 0 {
                 let (Suspects { pulls, variances, .. }, kept) = (&mut self.suspects, 1.0 - SPAN.recip());
-                pulls.resize(own.len(), 0.0);
-                variances.resize(own.len(), 0.0);
                 for ((own, pull), variance) in own.iter_mut().zip(pulls.iter_mut()).zip(variances.iter_mut()) {
                     (*pull, *variance) = (kept * *pull + own.0, kept * kept * *variance + own.1);
                     *own = (*pull, *variance);
