@@ -62,7 +62,7 @@ pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Pro
     let Some(run) = run else { return Ok(stuck) };
     // A meter that reads 0 may be dead, or be right. It is believed if something else changed with it, or if less has then
     // gone wrong.
-    let (case, known, _) = prepare(model, run, (question, true), progress)?;
+    let (case, known, _) = prepare(model.clone(), run, (question, true), progress)?;
     let resting = conclude(case, known, question)?;
     let onsets = |own: &Diagnosis| {
         let times = own.faults.iter().map(|fault| fault.onset).chain(own.unexplained.iter().map(|change| change.onset));
@@ -71,7 +71,14 @@ pub fn diagnose(model: Arc<Model>, run: Run, question: &Question, progress: &Pro
     let (all, frozen) = (onsets(&stuck), stuck.faults.iter().map(|fault| fault.shape == Shape::Stuck));
     let has_company = |own: usize| all.iter().filter(|other| other.abs_diff(own) <= SAME_EVENT).count() > 1;
     let is_right = frozen.zip(&all).any(|(is_frozen, &own)| is_frozen && has_company(own));
-    Ok(if is_right || onsets(&resting).len() < all.len() { resting } else { stuck })
+    // An input that is taken for stuck hides whatever comes later, so that must not count against believing it.
+    let blinding = stuck.faults.iter().filter(|fault| fault.shape == Shape::Stuck && model.has_input(&fault.name));
+    let blind = blinding.map(|fault| fault.detected).fold(f64::INFINITY, f64::min);
+    let findings = |own: &Diagnosis| {
+        let last = own.times.partition_point(|&time| time < blind);
+        onsets(own).into_iter().filter(|&onset| onset <= last).count()
+    };
+    Ok(if is_right || findings(&resting) < findings(&stuck) { resting } else { stuck })
 }
 
 /// Adds what the search for causes finds to what has been `found` without it.

@@ -10,7 +10,7 @@ use crate::monitor::sensors::{Sensor, is_at_rest};
 use crate::screen::{Frozen, Watch, frozen};
 
 /// Blanks the frozen readings among the `running` rows, and adds the sensors that stuck to a diagnosis. An
-/// output at rest is among them unless it `may_rest`. It says whether there was one.
+/// output at rest, or an input at an end of its readings, is among them unless it `may_rest`. It says whether there was one.
 pub(super) fn screen(
     record: &mut Record,
     (plant, sensors): (&Plant, &[Sensor]),
@@ -32,8 +32,12 @@ pub(super) fn screen(
         let Some(column) = record.columns.iter_mut().find(|column| column.name == quantity.name) else { continue };
         let mut runs = frozen(&column.values, running, |row| baseline.contains(record.times[row]));
         let is_input = place < plant.inputs.len();
-        let is_resting = |run: &Frozen| is_at_rest(quantity, column.values[run.rows[0]]);
-        runs.retain(|run| !((is_input || may_rest) && is_resting(run)));
+        let reading = |run: &Frozen| column.values[run.rows[0]];
+        // A command that is at its limit has the greatest or the least value of its column.
+        let ends = [f64::min, f64::max].map(|pick| running.iter().map(|&row| column.values[row]).fold(f64::NAN, pick));
+        let is_resting =
+            |run: &Frozen| is_at_rest(quantity, reading(run)) || (is_input && ends.contains(&reading(run)));
+        runs.retain(|run| !((is_input && is_at_rest(quantity, reading(run))) || (may_rest && is_resting(run))));
         rests |= runs.iter().any(is_resting);
         let blanked = runs.iter().flat_map(|run| &run.rows).map(|&row| column.values[row] = f64::NAN).count();
         record

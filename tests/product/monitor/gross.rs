@@ -133,6 +133,19 @@ fn a_track_goes_on_under_a_command_that_stays_at_full_speed() {
     let result = folder.json("track study.toml");
     assert_eq!(notices(&result), ["sensor-stuck"]);
     assert_near(&course(&result, "k").last().unwrap()[1], 0.012, 3e-4);
+    assert_near(&faults(&folder.json("diagnose study.toml"), ["k"])[0]["onset"], 3000.0, 25.0);
+}
+
+#[test]
+fn an_input_that_sticks_at_full_scale_while_the_plant_goes_on_is_stuck() {
+    let folder = filter(0, |_| 1.0, |_, dp| dp);
+    let pegged = |(row, line): (usize, &str)| {
+        let mut cells = Vec::from_iter(line.split(','));
+        cells[1] = if row > 3000 { "45" } else { cells[1] };
+        cells.join(",") + "\n"
+    };
+    folder.write("log.csv", folder.read("log.csv").lines().enumerate().map(pegged).collect::<String>());
+    assert_eq!(faults(&folder.json("diagnose study.toml"), ["q"])[0]["shape"], "stuck");
 }
 
 #[test]

@@ -36,12 +36,15 @@ fn daily_files_with_dates_give_what_the_whole_record_gives() {
 
 /// These files are never written anew: a release that changes the format must go on reading them.
 #[test]
-fn state_files_of_format_1_go_on() {
+fn state_files_of_every_format_go_on() {
     let dynamic = "--model PlateExchanger --set cells=2,V_hot=0.1,V_cold=0.1 --track fouling";
     let cases = [
         (include_str!("format-1/calibrating.state"), "monitor", "", "fouling"),
         (include_str!("format-1/filter.state"), "monitor", dynamic, "fouling"),
         (include_str!("format-1/batch.state"), "tank", "--memory inf", "hole"),
+        (include_str!("format-2/calibrating.state"), "monitor", "", "fouling"),
+        (include_str!("format-2/filter.state"), "tank", "", "hole"),
+        (include_str!("format-2/batch.state"), "tank", "--memory inf", "hole"),
     ];
     for (state, name, flags, parameter) in cases {
         let folder = Folder::example(name);
