@@ -93,7 +93,8 @@ pub struct Locator<'s> {
     curves: Vec<Curve>,
     step: Step,
     watches: Vec<Watch>,
-    cuts: usize,
+    /// Those of the last search.
+    pub cuts: usize,
 }
 
 /// How far inside its limits an argument with these bounds may be. It is negative only if the argument is surely out.

@@ -105,8 +105,9 @@ pub struct Run<'a> {
     /// few iterations is held to that of the accuracy alone.
     pub lag: f64,
     pub warm_start: Option<WarmStart<'a>>,
-    /// The most Newton iterations of the window.
+    /// The most Newton iterations of the window, and those that each row adds once it is reached.
     pub budget: usize,
+    pub pace: usize,
     pub progress: &'a Progress,
 }
 

@@ -69,6 +69,7 @@ impl<'p> Runner<'p> {
             lag: f64::INFINITY,
             warm_start,
             budget,
+            pace: 0,
             progress,
         };
         let (width, length) = (columns.packs() * LANES, columns.packs() * LANES * self.readout.observer.values.len());

@@ -13,6 +13,8 @@ const BLUR: (f64, f64) = (1e-3, 1e-11);
 const PRECISION: f64 = 1e-13;
 /// A step is cut on its polynomial if that adds no more than this share of the error limit. Else it is taken again.
 const CUT: f64 = 1e-3;
+/// So many of the locator's cuts count as one iteration of the window. A usual search has fewer.
+const CUTS_PER_WINDOW: usize = 8;
 /// A polynomial says nothing of a pulse between its stages. It counts as this many times the error limit, so the step is
 /// taken again to end within a ten-millionth of its length from the centre.
 const UNSEEN: f64 = 1e4;
@@ -76,7 +78,9 @@ impl March<'_, '_, '_> {
         }
         let precision = (PRECISION * step.length()).max(resolution(self.system, self.run, &step));
         let search = Search { blur: (self.blur(), 0.0), precision };
-        let mut crossing = self.locator.find((self.window, &self.point.slots, self.run), lane, search, |_| true)?;
+        let crossing = self.locator.find((self.window, &self.point.slots, self.run), lane, search, |_| true);
+        self.record.work += self.locator.cuts / CUTS_PER_WINDOW;
+        let mut crossing = crossing?;
         if let Some(&Recurrence { crossing: Some(last), delay, .. }) = self.recurrences.get(crossing.argument) {
             crossing.time = crossing.time.max(last.time + delay).min(step.end);
         }
@@ -201,11 +205,24 @@ impl March<'_, '_, '_> {
     /// Lets `event` act on the point at the end of the last step, and goes on from there.
     pub(super) fn at_point(
         &mut self,
-        event: impl FnOnce(&mut Point, &Run, Step) -> Result<(), Cause>,
+        event: impl Fn(&mut Point, &Run, Step) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
         self.point.move_to(self.run.drive, self.last.interval, self.last.end);
-        self.point.histories.iter_mut().for_each(|history| history.rewind(0));
-        event(self.point, self.run, self.last)?;
+        let pass = |this: &mut Self| {
+            this.point.histories.iter_mut().for_each(|history| history.rewind(0));
+            event(this.point, this.run, this.last)
+        };
+        let has_slipped = (0..self.system.layout.states).any(|state| self.has_slipped(state));
+        let before = has_slipped.then(|| (self.point.slots.clone(), self.point.sensitivities.clone()));
+        match (pass(self), before) {
+            // The last step may have ended a hair below zero, where a root has no value.
+            (Err(Cause::NotFinite(_)), Some(before)) => {
+                (self.point.slots, self.point.sensitivities) = before;
+                self.clip_negatives();
+                pass(self)?;
+            }
+            (outcome, _) => outcome?,
+        }
         self.point.histories.iter_mut().for_each(|history| history.keep(1));
         self.resume()
     }

@@ -42,6 +42,8 @@ const USABLE: f64 = 30.0;
 const SLIDING_NEWTON: f64 = 1e-7;
 /// The iterations that each tick of a `sample` adds to the budget.
 const WORK_PER_TICK: usize = 4;
+/// A run can save up what so many rows add to the budget. With more, one that gets stuck late would cost a hundred others.
+const SAVED_ROWS: usize = 100;
 /// Progress is reported after this many iterations.
 const REPORTING: usize = 256;
 
@@ -242,12 +244,17 @@ impl March<'_, '_, '_> {
         self.point.raise(Flag::FirstRow, matches!(run.start, Start::Model(_)));
         self.resume()?;
         self.point.raise(Flag::FirstRow, false);
+        let (mut limit, mut paid, mut reported) = (budget, run.rows.0, 0);
         while solves && self.point.own(Own::Stopped) == 0.0 && self.fill() {
             self.record.work += 1;
-            if self.record.work > budget {
+            let earned = run.pace * (self.last.next_row - std::mem::replace(&mut paid, self.last.next_row));
+            let most = (self.record.work + run.pace * SAVED_ROWS).saturating_add(budget);
+            limit = limit.saturating_add(earned).min(most);
+            if self.record.work > limit {
                 return Err(self.exhausted());
             }
-            if self.record.work.is_multiple_of(REPORTING) {
+            if self.record.work >= reported + REPORTING {
+                reported = self.record.work;
                 let done = (self.last.next_row - run.rows.0) as f64 / (run.rows.1 + 1 - run.rows.0) as f64;
                 run.progress.report("integrating", Some(done)).map_err(|_| Cause::Cancelled)?;
             }

@@ -84,12 +84,17 @@ impl March<'_, '_, '_> {
         self.lookback.as_ref().and_then(|lookback| lookback.invalid).map_or(Cause::NotFinite(unknown), Cause::Delay)
     }
 
-    /// Puts states that have slipped just below zero back on it, since that is where roots and powers fail.
-    fn clip_negatives(&mut self) -> bool {
-        let (packs, share, positive) = (self.run.columns.packs(), self.run.accuracy.error, &mut self.trouble.positive);
-        let mut clipped = false;
+    /// Whether a state that has been positive is now just below zero.
+    pub(super) fn has_slipped(&self, state: usize) -> bool {
+        self.point.values()[state] < 0.0 && self.scales[state].is_positive(self.run.accuracy.error)
+    }
+
+    /// Puts such states back on zero, since that is where roots and powers fail.
+    pub(super) fn clip_negatives(&mut self) -> bool {
+        let (packs, mut clipped) = (self.run.columns.packs(), false);
         for state in 0..self.system.layout.states {
-            if self.point.values()[state] < 0.0 && self.scales[state].is_positive(share) {
+            if self.has_slipped(state) {
+                let positive = &mut self.trouble.positive;
                 self.point.values_mut()[state] = 0.0;
                 self.point.sensitivities.unknowns[state * packs..][..packs].fill(Pack::ZERO);
                 positive.extend((!positive.contains(&state)).then_some(state));

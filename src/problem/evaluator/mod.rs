@@ -442,8 +442,9 @@ impl<'a> Evaluator<'a> {
             }
             .max(LEAST_LAG);
         }
-        let for_rows = (run.rows.1 - run.rows.0) * if two_stage { 1 } else { WINDOWS_PER_ROW };
-        run.budget = request.budget.map_or(run.budget, |budget| budget + for_rows);
+        if let Some(budget) = request.budget {
+            (run.budget, run.pace) = (budget, if two_stage { 1 } else { WINDOWS_PER_ROW });
+        }
 
         let ceiling = request.ceiling.filter(|_| self.likelihood.is_least_squares());
         let names = [&vec![0; run.columns.count - setting.unknowns.len()], &setting.unknowns[..]].concat();

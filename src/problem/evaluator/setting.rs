@@ -66,6 +66,7 @@ impl Setting {
             lag: f64::INFINITY,
             warm_start: None,
             budget: Run::ample_budget(drive.times.len()),
+            pace: 0,
             progress,
         }
     }
