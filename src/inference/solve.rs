@@ -12,6 +12,9 @@ const MOST_REFITS: usize = 6;
 /// A round that leaves out fewer readings than this share of the rows changes the time that the model takes to settle
 /// too little to call for another.
 const FEW_MORE: f64 = 0.01;
+/// A search is repeated, at most so often, if the stops at its answer change this share of the readings that it had.
+const MOST_REHEARSALS: usize = 2;
+const OTHER_READINGS: f64 = 0.05;
 /// Huber's scale has settled once it moves by less than this share.
 const SETTLED: f64 = 0.02;
 
@@ -34,11 +37,7 @@ fn settled(
     progress: &Progress,
 ) -> Result<(Optimum, Option<Notice>)> {
     let how = request.search;
-    let rehearsal = binding.cautious(progress).filter(|problem| !problem.unknowns.is_empty());
-    let rehearsal =
-        rehearsal.and_then(|problem| search(compiled, &problem, Search { draft: true, ..how }, progress).ok());
-    let mut partial = rehearsal.is_some();
-    let optimum = rehearsal.map_or_else(|| search(compiled, &binding.problem, how, progress), Ok);
+    let (optimum, mut partial) = first_search(compiled, binding, how, progress);
     let mut optimum = optimum.map_err(|error| binding.impossible_noise(progress).unwrap_or(error))?;
     let blanks = binding.blanks(&optimum.outputs);
     if !blanks.is_empty() && !progress.is_cancelled() {
@@ -70,6 +69,32 @@ fn settled(
     binding.leave_out(&optimum.outliers, Status::Spike);
     keep_unmeasured(compiled, binding, &optimum, progress)?;
     Ok((optimum, hold))
+}
+
+/// The search, and whether it was only a rehearsal on the readings that are sure to count. Those may depend on the unknowns,
+/// so it is repeated until it has had the ones that its own answer leaves.
+fn first_search(compiled: &Compiled, binding: &Binding, how: Search, progress: &Progress) -> (Result<Optimum>, bool) {
+    let whole = &binding.problem;
+    let cautious = |values: &[f64]| (!values.is_empty()).then(|| binding.cautious(values, progress)).flatten();
+    let search_of = |part: &Option<Problem>| {
+        let rehearsal =
+            part.as_ref().and_then(|part| search(compiled, part, Search { draft: true, ..how }, progress).ok());
+        rehearsal.map_or_else(|| (search(compiled, whole, how, progress), false), |rehearsal| (Ok(rehearsal), true))
+    };
+    let mut part = cautious(&whole.guesses());
+    let mut found = search_of(&part);
+    for _ in (0..MOST_REHEARSALS).filter(|_| binding.computes_stops()) {
+        let Some(optimum) = found.0.as_ref().ok().filter(|_| !progress.is_cancelled()) else { break };
+        let earlier = std::mem::replace(&mut part, cautious(&optimum.point.values));
+        let [old, new] = [&earlier, &part]
+            .map(|own| own.as_ref().unwrap_or(whole).experiments.iter().flat_map(|own| own.measured.iter().flatten()));
+        let changed = old.clone().zip(new).filter(|(old, new)| old.is_nan() != new.is_nan()).count();
+        if changed as f64 <= OTHER_READINGS * old.filter(|reading| !reading.is_nan()).count() as f64 {
+            break;
+        }
+        found = search_of(&part);
+    }
+    found
 }
 
 /// Under Huber's loss, holds each s at what the median residual says, and tells whether one has moved. The s of greatest

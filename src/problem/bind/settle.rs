@@ -23,11 +23,11 @@ const ACCURACY: f64 = 1e-5;
 
 impl Binding {
     /// The problem without what may turn out not to count, if there is any: the stops that only a run of the model shows,
-    /// as they are at the guess, and the first half of the rows between each doubt and the next. A fit to unsettled
+    /// as they are at `values`, and the first half of the rows between each doubt and the next. A fit to unsettled
     /// measurements can make the model so fast that it seems to have settled at once.
-    pub(crate) fn cautious(&self, progress: &Progress) -> Option<Problem> {
+    pub(crate) fn cautious(&self, values: &[f64], progress: &Progress) -> Option<Problem> {
         let mut guessed = Cow::Borrowed(self);
-        let stops = self.computed_running().and_then(|_| guessed.to_mut().stop(&self.problem.guesses(), progress).ok());
+        let stops = self.computed_running().and_then(|_| guessed.to_mut().stop(values, progress).ok());
         let lingers = !self.problem.model.states.is_empty() && guessed.logs.iter().any(|log| !ends(log).is_empty());
         (lingers || stops.is_some_and(|count| count > 0)).then(|| guessed.check_size().ok())??;
         let mut problem = guessed.problem.clone();
@@ -47,7 +47,12 @@ impl Binding {
         checks::running(&self.problem.model).filter(|&expr| !checks::is_given(&self.problem, expr))
     }
 
-    /// Leaves out the measurements where that is false with the unknowns at `values`, and counts them.
+    /// Whether only a run of the model shows where it stops.
+    pub(crate) fn computes_stops(&self) -> bool {
+        self.computed_running().is_some()
+    }
+
+    /// Leaves out the measurements where `running` is false with the unknowns at `values`, and counts them.
     fn stop(&mut self, values: &[f64], progress: &Progress) -> Result<usize> {
         let Some(running) = self.computed_running() else { return Ok(0) };
         let count = self.logs.len();

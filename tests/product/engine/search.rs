@@ -396,3 +396,14 @@ fn a_parameter_that_is_only_squared_keeps_the_sign_of_its_guess() {
         assert_estimates(&fit, &[("s", 1.2)], 0.02);
     }
 }
+
+#[test]
+fn rows_that_look_stopped_only_at_the_guess_are_searched_too() {
+    let body =
+        "parameter Real k(min = 0) = 0.7, a(min = 0) = 0.5, c(min = 0, max = 1) = 0.6, w(min = 0.01, max = 0.3) = 0.1;
+        input Real x; output Real y = k*x + a*exp(-((x - c)/w)^2); Boolean running = k*x > 0.5;";
+    let x = at(&even(0.7, 400), |x| 0.3 + x);
+    let y = noisy(&at(&x, |x| 2.0 * x + (-((x - 0.4) / 0.03).powi(2)).exp()), 0.08);
+    let fit = setup(body, &[("x", &x), ("y", &y)]).json("fit m.mo d.csv --estimate k,a,c,w");
+    assert_estimates(&fit, &[("k", 2.0), ("a", 1.0), ("c", 0.4), ("w", 0.03)], 0.05);
+}
