@@ -12,7 +12,7 @@ pub mod units;
 
 pub use assumptions::{Assumptions, Prior, ProcessNoise, Unmeasured};
 pub(crate) use bind::ExclusionLog;
-pub use bind::{Binding, Errors, Origin, Run, Settings, Used, bind};
+pub use bind::{Binding, Errors, MOST_FILTERED, Origin, Run, Settings, Used, bind};
 pub use definition::{Experiment, Noise, Output, Problem, Remarks, Target, Unknown};
 pub use evaluator::{
     Compiled, Evaluation, Evaluator, Given, Level, Linearisation, Nodes, Observed, Observer, PARALLEL_EFFORT, Point,

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use super::accuracy::descend;
 use super::coordinates::Coordinates;
 use super::excerpt::Excerpt;
+use super::filtered::Filtered;
 use super::multiple_shooting;
 use super::trust_region::{self, Descent, Goal, Known, Stop};
 use super::{Iterate, collocation, nodes};
@@ -32,6 +33,10 @@ pub enum Stage {
     Horizon,
     /// With this weight on the hidden states' defects.
     Collocation(f64),
+    /// A fit under process noise, and then shooting on the whole record or on ever more of it.
+    Filter {
+        widens: bool,
+    },
 }
 
 /// Where an attempt starts.
@@ -84,6 +89,7 @@ pub struct Ground<'a> {
     pub known: &'a [Known],
     pub opening: Option<&'a Evaluator<'a>>,
     pub equations: &'a OnceLock<Function>,
+    pub filtered: &'a OnceLock<Filtered>,
 }
 
 impl Attempt {
@@ -93,7 +99,11 @@ impl Attempt {
         let point = match self.stage {
             Stage::Shooting => Ok(Point::at(self.start.clone())),
             Stage::Opening => self.open(ground, workspace, &mut path),
-            Stage::Horizon => self.widen(ground.evaluator, workspace, &mut path),
+            Stage::Horizon => self.widen(ground.evaluator, workspace, self.start.clone(), &mut path),
+            Stage::Filter { widens } => self.filter(ground, workspace).and_then(|values| match widens {
+                true => self.widen(ground.evaluator, workspace, values, &mut path),
+                false => Ok(Point::at(values)),
+            }),
             Stage::Collocation(hidden) => match self.smooth(ground, hidden, workspace, &mut path) {
                 Ok((point, true)) => return self.shoot_singly(ground, workspace, point, path),
                 smoothed => smoothed.map(|(point, _)| point),
@@ -118,6 +128,16 @@ impl Attempt {
         let smoothed = smoothed.ok_or(Outcome::Failed(None))?;
         basin(&smoothed.values).map_or(Ok(()), |known| Err(Outcome::Repeated(known)))?;
         Ok(nodes::place(evaluator, &smoothed, effort))
+    }
+
+    fn filter(
+        &self,
+        &Ground { evaluator, filtered, .. }: &Ground,
+        workspace: &mut Workspace,
+    ) -> Result<Vec<f64>, Outcome> {
+        let filtered = filtered.get_or_init(|| Filtered::new(evaluator));
+        let values = filtered.descend(evaluator, &self.start, (self.budget, self.allowance), &mut workspace.effort);
+        values.map_err(|unsolved| Outcome::Failed(Some(unsolved)))
     }
 
     /// Does without the point's nodes if it can. Growth is that of small errors, and a larger one may cross a threshold.
@@ -158,8 +178,14 @@ impl Attempt {
     }
 
     /// Fits ever longer openings of the records.
-    fn widen(&self, whole: &Evaluator, workspace: &mut Workspace, path: &mut Vec<Iterate>) -> Result<Point, Outcome> {
-        let (longest, mut values) = (super::excerpt::longest(whole.problem), self.start.clone());
+    fn widen(
+        &self,
+        whole: &Evaluator,
+        workspace: &mut Workspace,
+        mut values: Vec<f64>,
+        path: &mut Vec<Iterate>,
+    ) -> Result<Point, Outcome> {
+        let longest = super::excerpt::longest(whole.problem);
         let first = (longest / FIRST_HORIZON).max(whole.settings[0].unknowns.len() + 2);
         for length in std::iter::successors(Some(first), |length| Some(2 * length)).take_while(|&rows| rows < longest) {
             let excerpt = Excerpt::new(whole, length, 1);

@@ -32,7 +32,7 @@ pub fn longest(problem: &Problem) -> usize {
 }
 
 pub struct Excerpt {
-    problem: Problem,
+    pub problem: Problem,
     /// It holds every `stride`-th of each experiment's first `length` rows.
     pub length: usize,
     pub stride: usize,

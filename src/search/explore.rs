@@ -10,6 +10,7 @@ use super::attempt::{Attempt, From, Ground, Stage};
 use super::collocation::{self, LOOSE, TIGHT};
 use super::coordinates::Coordinates;
 use super::excerpt::Excerpt;
+use super::filtered::{self, Filtered};
 use super::history::History;
 use super::policy::{self, Decision, Situation, Way};
 use super::scan::{self, Sites};
@@ -41,7 +42,8 @@ pub fn explore<'a>(
     let starts = Starts::new(evaluator, &sites.scanned);
     let history = History::new(evaluator, &starts, now);
     let opening = Excerpt::opening(evaluator);
-    let mut explorer = Explorer { evaluator, starts, history, opening, equations: OnceLock::new() };
+    let mut explorer =
+        Explorer { evaluator, starts, history, opening, equations: OnceLock::new(), filtered: OnceLock::new() };
     loop {
         match policy::next(&explorer.history.now) {
             Decision::Confirmed => return (explorer.history, true),
@@ -59,8 +61,9 @@ struct Explorer<'a> {
     starts: Starts<'a>,
     history: History<'a>,
     opening: Option<Excerpt>,
-    /// Compiled for the first collocation.
+    /// Compiled for the first attempt that needs them.
     equations: OnceLock<Function>,
+    filtered: OnceLock<Filtered>,
 }
 
 impl Explorer<'_> {
@@ -69,14 +72,18 @@ impl Explorer<'_> {
         let first = Attempt { budget: FIRST_BUDGET, ..self.shooting(From::Guess, start, Level::TwoStage) };
         self.make(workspace, None, &[first]);
         let usual = USUAL_PASSES * workspace.last_effort();
-        let smooths = !evaluator.is_static() && evaluator.problem.model.events.is_empty();
-        // A filter keeps the states on the data by itself.
-        let smooths = smooths && !evaluator.problem.assumptions.follows_readings();
+        // Under process noise the states stay on the data anyway.
+        let relaxes = !evaluator.is_static() && !evaluator.problem.assumptions.follows_readings();
+        let collocates = evaluator.problem.model.events.is_empty();
+        let relaxed = match collocates {
+            true => Some(collocation::usual_effort(evaluator)),
+            false => filtered::effort(evaluator, workspace.last_effort()).map(|pass| USUAL_PASSES * pass),
+        };
         let hidden = evaluator.measured_by.contains(&None);
         for (way, record) in Way::ALL.into_iter().zip(&mut self.history.now.records) {
             record.first_effort = match way {
-                Way::Loose => smooths.then(|| collocation::usual_effort(evaluator)),
-                Way::Tight => (smooths && hidden).then(|| collocation::usual_effort(evaluator)),
+                Way::Loose => relaxed.filter(|_| relaxes),
+                Way::Tight => relaxed.filter(|_| relaxes && (hidden || !collocates)),
                 Way::Horizon => (!evaluator.is_static()).then_some(usual),
                 _ => Some(usual),
             };
@@ -133,6 +140,9 @@ impl Explorer<'_> {
     fn plan(&self, way: Way, number: usize) -> Attempt {
         let rng = &mut Rng::with_seed((number * Way::ALL.len() + way as usize) as u64);
         let (mut stage, mut level) = match way {
+            Way::Loose | Way::Tight if !self.evaluator.problem.model.events.is_empty() => {
+                (Stage::Filter { widens: way == Way::Tight }, Level::Search)
+            }
             Way::Loose => (Stage::Collocation(LOOSE), Level::Search),
             Way::Tight => (Stage::Collocation(TIGHT), Level::Search),
             Way::Horizon => (Stage::Horizon, Level::Search),
@@ -168,7 +178,13 @@ impl Explorer<'_> {
         let titled = progress.as_ref().map(|progress| Evaluator { progress, ..self.evaluator.clone() });
         let evaluator = titled.as_ref().unwrap_or(self.evaluator);
         let opening = self.opening.as_ref().filter(|_| way == Some(Way::Confirm)).map(|own| own.evaluator(evaluator));
-        let ground = Ground { evaluator, known: &minima, opening: opening.as_ref(), equations: &self.equations };
+        let ground = Ground {
+            evaluator,
+            known: &minima,
+            opening: opening.as_ref(),
+            equations: &self.equations,
+            filtered: &self.filtered,
+        };
         let make = |attempt: &Attempt, workspace: &mut Workspace| {
             let before = workspace.effort;
             (attempt.make(&ground, workspace), workspace.effort - before)

@@ -1,7 +1,7 @@
 //! The search for the optimum.
 //!
 //! An `attempt` goes from a start to a minimum by single shooting in a `trust_region`, if need be after penalised
-//! `collocation` and by `multiple_shooting`. The `policy` decides from the `history` which attempts and which `scan` to
+//! `collocation` or a `filtered` fit, and by `multiple_shooting`. The `policy` decides from the `history` which attempts and which `scan` to
 //! make, on an `excerpt` of a long `record`. The `accuracy` of the integration is then raised until the estimates stay
 //! put.
 
@@ -13,6 +13,7 @@ mod curvature;
 mod doubt;
 mod excerpt;
 mod explore;
+mod filtered;
 mod history;
 mod multiple_shooting;
 mod nodes;

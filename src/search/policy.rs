@@ -8,7 +8,8 @@
 pub enum Way {
     /// The best point's own method again, from at least about as far from it as the guess was.
     Confirm,
-    /// Penalised collocation, with the hidden states held loosely or tightly to the model.
+    /// The relaxed stage in its two forms: collocation with the hidden states held loosely or tightly, or for a model with
+    /// events a filter, and then shooting at once or on ever more of the record.
     Loose,
     Tight,
     /// Single shooting from a fresh start.

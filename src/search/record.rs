@@ -181,7 +181,9 @@ impl Finish<'_> {
             score.tallies[output].squares / evaluator.likelihood.summaries[output].count
         };
         let worse = |o: usize| mean_square(whole, &optimum.score, o) > WORSE * mean_square(part, &best.score, o);
-        let spoilt = (0..whole.problem.outputs.len()).any(worse) && doubt::unexplained(whole, &optimum.score) > POOR;
+        // A plant that switches itself has minima that are only out of phase, and leave little of its slow course.
+        let may_be_false = !whole.problem.model.events.is_empty() || doubt::unexplained(whole, &optimum.score) > POOR;
+        let spoilt = may_be_false && (0..whole.problem.outputs.len()).any(worse);
         let (whole_norms, part_norms) = (optimum.qr.column_norms(), best.qr.column_norms());
         let acted = |j: usize| part_norms[j] / part.count().sqrt() >= ACTS * whole_norms[j] / whole.count().sqrt();
         // Where errors grow, every effect grows with the length of the record.
@@ -195,6 +197,7 @@ impl Finish<'_> {
         let how = match candidate.stage {
             Stage::Shooting | Stage::Opening => "single shooting",
             Stage::Horizon => "single shooting on ever more of the record,",
+            Stage::Filter { .. } => "a filter, then single shooting,",
             Stage::Collocation(_) if candidate.end.point.is_single_shooting() => "collocation, then single shooting,",
             Stage::Collocation(_) => "collocation, then multiple shooting,",
         };

@@ -50,6 +50,9 @@ const VALLEY_STEP: f64 = 0.02;
 const VALLEY_SLOPE: f64 = 0.25;
 /// Steps that fail even within this radius mean a rugged deviance, as chaos gives.
 const RUGGED_RADIUS: f64 = 0.03;
+/// Those that fail within this one, with much still predicted, have met a jump of the deviance, as where a switch is just missed.
+/// Closing in on it would take dozens of passes, and gain nothing.
+const JUMP_RADIUS: f64 = 1e-4;
 /// A descent is slow if this many passes gain less than this for each reading, while this share is still predicted.
 const SLOW: (usize, f64, f64) = (5, 0.1, 0.02);
 /// It is given up only while it leaves this share of the variation unexplained.
@@ -348,7 +351,7 @@ impl TrustRegion<'_> {
         Some(if self.is_level(VALLEY_GAIN) { Stop::FlatValley } else { stop })
     }
 
-    /// Whether an impatient descent still fits poorly, and gets on slowly or not at all.
+    /// Whether an impatient descent has met a jump, or still fits poorly and gets on slowly or not at all.
     fn is_lost(&self, full: &Step) -> bool {
         let (score, (passes, gain, share)) = (&self.here.score, SLOW);
         let slow = self.gain_over(passes).is_some_and(|gained| gained < gain * self.evaluator.count());
@@ -356,7 +359,8 @@ impl TrustRegion<'_> {
         let crawls = slow && full.predicted > share * score.squares() && self.goal.bar.is_none();
         // Steps also fail on the kinks of a real record, close to its minimum.
         let least = if crawls { POOR_FIT } else { HARDLY_A_FIT };
-        self.goal.impatient && (rugged || crawls) && unexplained(self.evaluator, score) > least
+        let is_at_jump = self.radius < JUMP_RADIUS && self.rejections > 0 && full.predicted > 1.0 + self.noise();
+        self.goal.impatient && (is_at_jump || ((rugged || crawls) && unexplained(self.evaluator, score) > least))
     }
 
     fn is_hopeless(&self, full: &Step) -> bool {

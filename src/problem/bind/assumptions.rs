@@ -11,7 +11,7 @@ use crate::problem::{
 };
 
 /// The filter's work in a row goes with the cube of the states.
-const MOST_FILTERED: usize = 64;
+pub const MOST_FILTERED: usize = 64;
 /// A state that nothing else tells of is guessed to move by this share of its size from row to row.
 const USUAL_MOVE: f64 = 0.03;
 /// The variance of a reading stays above this share of its guess. At 0, a reading that equals a known initial
@@ -182,37 +182,47 @@ fn is_within_reach(prior: Prior, &Unknown { ref name, min, max, .. }: &Unknown) 
     Ok(())
 }
 
-/// Adds the variances of process noise on these states, and those of the readings, to the model and to the unknowns.
-/// They are unknowns in place of their roots, since at 0 a root has no effect that could tell it to stay there.
-pub(super) fn add_process_noise(problem: &mut Problem, states: &[usize], progress: &Progress) {
-    let (intensities, levels) = (guess_intensities(problem, states, progress), guess_levels(problem));
-    let (first, mut added) = (problem.model.parameters.len(), Vec::new());
-    let model = Arc::make_mut(&mut problem.model);
-    let mut add = |variable: usize, kind: &str, guess: f64, min: f64| {
-        let of = &model.variables[variable].quantity;
-        let (name, max, nominal) = (format!("{kind}({})^2", of.name), f64::INFINITY, Some(guess));
-        let quantity = Quantity { name: name.clone(), unit: None, min, max, nominal, ..of.clone() };
-        let parameter = add_parameter(model, quantity, guess);
-        added.push(Unknown { name, target: Target::Parameter(parameter), experiment: None, guess, min, max, nominal });
-        parameter
-    };
-    let intensities =
-        intensities.into_iter().map(|(state, variable, guess)| (state, add(variable, "process_noise", guess, 0.0)));
-    let intensities = intensities.collect();
-    let mut parameters: Vec<Option<usize>> = Vec::new();
-    for (output, (group, guess)) in problem.outputs.iter_mut().zip(levels) {
-        output.factor = output.factor.or(Some(Expr::ONE));
-        let own = || Some(add(output.variable, "noise", guess, LEAST_LEVEL * guess));
-        parameters.push(if output.noise.is_stated() {
-            None
-        } else {
-            parameters.get(group).copied().unwrap_or_else(own)
-        });
+impl Problem {
+    /// Adds the variances of process noise on these states, and those of the readings, to the model and to the unknowns.
+    /// They are unknowns in place of their roots, since at 0 a root has no effect that could tell it to stay there.
+    pub fn add_process_noise(&mut self, states: &[usize], progress: &Progress) {
+        let (intensities, levels) = (guess_intensities(self, states, progress), guess_levels(self));
+        let (first, mut added) = (self.model.parameters.len(), Vec::new());
+        let model = Arc::make_mut(&mut self.model);
+        let mut add = |variable: usize, kind: &str, guess: f64, min: f64| {
+            let of = &model.variables[variable].quantity;
+            let (name, max, nominal) = (format!("{kind}({})^2", of.name), f64::INFINITY, Some(guess));
+            let quantity = Quantity { name: name.clone(), unit: None, min, max, nominal, ..of.clone() };
+            let parameter = add_parameter(model, quantity, guess);
+            added.push(Unknown {
+                name,
+                target: Target::Parameter(parameter),
+                experiment: None,
+                guess,
+                min,
+                max,
+                nominal,
+            });
+            parameter
+        };
+        let intensities =
+            intensities.into_iter().map(|(state, variable, guess)| (state, add(variable, "process_noise", guess, 0.0)));
+        let intensities = intensities.collect();
+        let mut parameters: Vec<Option<usize>> = Vec::new();
+        for (output, (group, guess)) in self.outputs.iter_mut().zip(levels) {
+            output.factor = output.factor.or(Some(Expr::ONE));
+            let own = || Some(add(output.variable, "noise", guess, LEAST_LEVEL * guess));
+            parameters.push(if output.noise.is_stated() {
+                None
+            } else {
+                parameters.get(group).copied().unwrap_or_else(own)
+            });
+        }
+        self.experiments.iter_mut().for_each(|own| own.parameters.extend(added.iter().map(|unknown| unknown.guess)));
+        let shared = self.unknowns.partition_point(|unknown| unknown.experiment.is_none());
+        self.unknowns.splice(shared..shared, added);
+        self.assumptions.process_noise = Some(ProcessNoise { first, intensities, levels: parameters });
     }
-    problem.experiments.iter_mut().for_each(|own| own.parameters.extend(added.iter().map(|unknown| unknown.guess)));
-    let shared = problem.unknowns.partition_point(|unknown| unknown.experiment.is_none());
-    problem.unknowns.splice(shared..shared, added);
-    problem.assumptions.process_noise = Some(ProcessNoise { first, intensities, levels: parameters });
 }
 
 /// Each state, its variable, and an intensity that would account for all its movement from row to row: in its readings,

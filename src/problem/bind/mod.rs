@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use assumptions::Errors;
+pub use assumptions::{Errors, MOST_FILTERED};
 pub use binding::Binding;
 pub(crate) use exclusion_log::ExclusionLog;
 pub use exclusion_log::{Origin, Used};
@@ -80,7 +80,7 @@ pub fn bind(mut model: Arc<Model>, mut runs: Vec<Run>, settings: &Settings, prog
     freed.check_rows(&problem)?;
     problem.assumptions.priors = assumptions::priors(&problem, &settings.errors.priors)?;
     if !freed.states.is_empty() && !settings.errors.unfiltered && !problem.experiments.is_empty() {
-        assumptions::add_process_noise(&mut problem, &freed.states, progress);
+        problem.add_process_noise(&freed.states, progress);
     }
     let mut variables = Vec::from_iter(freed.states.iter().map(|&state| problem.model.states[state].variable));
     variables.extend((written.variables.len()..problem.model.variables.len()).filter(|_| !freed.by_row.is_empty()));

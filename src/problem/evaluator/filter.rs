@@ -54,11 +54,12 @@ struct Filter<'a> {
     forward: Option<ForwardPass>,
 }
 
-/// About the nanoseconds that the filter adds to a pass.
-pub(super) fn effort(evaluator: &Evaluator) -> f64 {
-    let size = evaluator.rows * evaluator.settings[0].unknowns.len() * evaluator.system().layout.states.pow(3);
-    let each = EFFORT[usize::from(evaluator.compiled.outputs().varies)];
-    if evaluator.problem.assumptions.process_noise.is_some() { each * size as f64 } else { 0.0 }
+impl Evaluator<'_> {
+    /// About the nanoseconds that a filter adds to a pass, by whether the equations' Jacobian `varies`.
+    pub fn filter_effort(&self, varies: bool) -> f64 {
+        let size = self.rows * self.settings[0].unknowns.len() * self.system().layout.states.pow(3);
+        EFFORT[usize::from(varies)] * size as f64
+    }
 }
 
 /// The observer's expressions along one experiment. Those past the problem's own are smoothed.

@@ -365,7 +365,9 @@ impl<'a> Evaluator<'a> {
         let (packs, count) = (columns.packs() as f64, columns.count as f64);
         let rows = self.count() + 40.0 * count + self.problem.unknowns.len() as f64;
         let run = windows as f64 * self.system().effort() * (1.0 + 0.25 * (packs - 1.0));
-        run + filter::effort(self) + rows * (ROW_EFFORT + count * packs)
+        let filter =
+            self.problem.assumptions.process_noise.as_ref().map(|_| self.filter_effort(self.compiled.outputs().varies));
+        run + filter.unwrap_or(0.0) + rows * (ROW_EFFORT + count * packs)
     }
 
     /// Runs the segment that starts at node `k` of an experiment.

@@ -210,3 +210,46 @@ fn several_experiments_and_profiles_work_through_events() {
         });
     }
 }
+
+/// The fridge is stepped by Euler's method, with a random load that its model lacks. A flat line fits it better than any guess does.
+#[test]
+fn a_plant_under_a_thermostat_is_found_from_a_far_guess() {
+    let body = "parameter Real UA(min = 0) = 4.5, G(min = 0) = 2.4, C(min = 0) = 24000, Ce(min = 0) = 450;
+        input Real room; output Real air(start = 4), coil(start = 3); Boolean on(start = false, fixed = true);
+        equation when air > 5 then on = true; elsewhen air < 3 then on = false; end when;
+        C*der(air) = UA*(room - air) + G*(coil - air); Ce*der(coil) = G*(air - coil) - (if on then 70 else 0);";
+    let times = even(86400.0, 1440);
+    let room = at(&times, |t| 21.0 + 2.0 * (t / 13750.0).sin());
+    for mut rng in (0..6).map(fastrand::Rng::with_seed) {
+        let (mut air, mut coil, mut on, mut load) = (4.0, 3.0, false, 0.0);
+        let row = |&room: &f64| {
+            let read = [air, coil].map(|value| value + 0.1 * (rng.f64() - 0.5));
+            load = 0.9 * load + 4.0 * (rng.f64() - 0.5);
+            for _ in 0..300 {
+                let passed = 8.0 * (air - coil);
+                on = air > 5.0 || (on && air >= 3.0);
+                air += 0.2 * (1.5 * (room - air) - passed + load) / 8000.0;
+                coil += 0.2 * (passed - 70.0 * f64::from(on)) / 1500.0;
+            }
+            (read[0], read[1])
+        };
+        let (air, coil): (Vec<f64>, Vec<f64>) = room.iter().map(row).unzip();
+        let folder = setup(body, &[("time", &times), ("room", &room), ("air", &air), ("coil", &coil)]);
+        let fit = folder.json("fit m.mo d.csv --estimate UA,G,C,Ce --hold previous");
+        assert_estimates(&fit, &[("UA", 1.5), ("G", 8.0), ("C", 8000.0), ("Ce", 1500.0)], 0.3);
+    }
+}
+
+/// h = (1 − k·t/2)² until the tank is empty. Every tick after that is an event at the edge of the root's domain.
+#[test]
+fn a_tank_may_run_empty_between_the_ticks_of_a_sampler() {
+    let body =
+        "parameter Real k = 0.3; output Real h(start = 1, fixed = true); discrete Real seen(start = 0, fixed = true);
+        output Real y = seen; equation der(h) = -k*sqrt(h); when sample(0, 0.1) then seen = min(h, 0.5); end when;";
+    let times = even(10.0, 200);
+    let h = at(&times, |t| (1.0 - 0.2 * t).max(0.0).powi(2));
+    let folder = setup(body, &[("time", &times), ("h", &noisy(&h, 0.002))]);
+    for k in (0..20).map(|k| 0.3 + 0.013 * f64::from(k)) {
+        assert_estimates(&folder.json(&format!("fit m.mo d.csv --estimate k --set k={k}")), &[("k", 0.4)], 0.01);
+    }
+}
