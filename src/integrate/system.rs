@@ -160,6 +160,11 @@ impl System {
         self.coupling.get_or_init(|| Coupling::new(self))
     }
 
+    /// Whether its equations neither jump nor bend anywhere.
+    pub fn is_smooth(&self) -> bool {
+        self.switches.is_empty() && !self.remembers
+    }
+
     /// About the nanoseconds that one iteration of the window takes.
     pub fn effort(&self) -> f64 {
         let unknowns = self.layout.unknowns as f64;

@@ -10,7 +10,7 @@ use super::Events;
 use std::sync::Arc;
 
 use crate::base::{Place, Source};
-use crate::graph::{Expr, Graph};
+use crate::graph::{Expr, Graph, Symbol};
 
 /// A value given from outside the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -226,6 +226,12 @@ impl Model {
     /// Whether each row can be computed by itself, with no memory of the rows before it.
     pub fn is_static(&self) -> bool {
         self.states.is_empty() && self.events.is_empty()
+    }
+
+    /// Whether it remembers a switch that its own solution throws, as a thermostat does, and not only the ticks of a clock.
+    pub fn switches_itself(&self) -> bool {
+        let updates = Vec::from_iter(self.events.discretes.iter().map(|discrete| discrete.next));
+        self.graph.symbols(&updates).iter().any(|own| matches!(own, Symbol::State(_) | Symbol::Algebraic(_)))
     }
 
     /// Every expression of the equations, for a rewrite of the whole model. The assertions are not among them.

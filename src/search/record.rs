@@ -53,13 +53,17 @@ pub fn search(whole: &Evaluator, Search { thorough, draft, .. }: Search) -> Resu
         }
         let finish = Finish { whole, part: &part, excerpt: excerpt.as_ref(), draft };
         let outcome = finish.optimum(workspace, &history, confirmed);
-        let holds = |optimum: &Optimum| history.best().is_some_and(|best| finish.holds(best, optimum));
-        let last = excerpt.is_none() || whole.progress.is_cancelled() || outcome.as_ref().is_ok_and(holds);
+        let is_new = |optimum: &Optimum| earlier.as_ref().is_none_or(|earlier| is_better(optimum, earlier));
+        let holds = |optimum: &Optimum| history.best().is_some_and(|best| finish.holds(best, optimum, is_new(optimum)));
+        let last = excerpt.is_none() || outcome.as_ref().is_ok_and(holds);
         let outcome = match (earlier.take(), outcome) {
             (Some(earlier), Ok(later)) if is_better(&earlier, &later) => Ok(earlier),
             (Some(earlier), Err(_)) => Ok(earlier),
             (_, later) => later,
         };
+        if whole.progress.is_cancelled() {
+            return outcome.map(|optimum| Optimum { failure: Some(super::INTERRUPTED.into()), ..optimum });
+        }
         if last {
             return outcome;
         }
@@ -111,9 +115,6 @@ impl Finish<'_> {
         // The history tells minima apart by their cost, and so takes equal ones for one.
         let distinct_minima = evidence.distinct_minima.max(1 + optimum.other_minima.len());
         optimum.evidence = Some(Evidence { distinct_minima, ..evidence });
-        if self.whole.progress.is_cancelled() {
-            optimum.failure = Some(super::INTERRUPTED.into());
-        }
         Ok(optimum)
     }
 
@@ -175,14 +176,16 @@ impl Finish<'_> {
     }
 
     /// Whether the excerpt stood for the whole: the fit held, and every unknown that acts on the whole acted on it.
-    fn holds(&self, best: &Evaluation, optimum: &Optimum) -> bool {
+    /// The optimum `is_new` unless a shorter excerpt has led to one as good.
+    fn holds(&self, best: &Evaluation, optimum: &Optimum, is_new: bool) -> bool {
         let (whole, part) = (self.whole, self.part);
         let mean_square = |evaluator: &Evaluator, score: &crate::problem::Score, output: usize| {
             score.tallies[output].squares / evaluator.likelihood.summaries[output].count
         };
         let worse = |o: usize| mean_square(whole, &optimum.score, o) > WORSE * mean_square(part, &best.score, o);
         // A plant that switches itself has minima that are only out of phase, and leave little of its slow course.
-        let may_be_false = !whole.problem.model.events.is_empty() || doubt::unexplained(whole, &optimum.score) > POOR;
+        let may_be_false =
+            (is_new && whole.problem.model.switches_itself()) || doubt::unexplained(whole, &optimum.score) > POOR;
         let spoilt = may_be_false && (0..whole.problem.outputs.len()).any(worse);
         let (whole_norms, part_norms) = (optimum.qr.column_norms(), best.qr.column_norms());
         let acted = |j: usize| part_norms[j] / part.count().sqrt() >= ACTS * whole_norms[j] / whole.count().sqrt();

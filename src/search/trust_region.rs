@@ -359,7 +359,9 @@ impl TrustRegion<'_> {
         let crawls = slow && full.predicted > share * score.squares() && self.goal.bar.is_none();
         // Steps also fail on the kinks of a real record, close to its minimum.
         let least = if crawls { POOR_FIT } else { HARDLY_A_FIT };
-        let is_at_jump = self.radius < JUMP_RADIUS && self.rejections > 0 && full.predicted > 1.0 + self.noise();
+        let is_stuck = self.radius < JUMP_RADIUS && self.rejections > 0 && full.predicted > 1.0 + self.noise();
+        // With precise readings a smooth model takes steps as short as that, and now and then has one refused.
+        let is_at_jump = is_stuck && !self.evaluator.system().is_smooth();
         self.goal.impatient && (is_at_jump || ((rugged || crawls) && unexplained(self.evaluator, score) > least))
     }
 

@@ -405,8 +405,11 @@ impl March<'_, '_, '_> {
         self.point.own(Own::LiveConditions) != 0.0
     }
 
+    /// An event on the last row begins no interval, and goes by the one before.
     fn interval_length(&self, step: &Step) -> f64 {
-        self.run.drive.times[step.interval + 1] - self.run.drive.times[step.interval]
+        let times = &self.run.drive.times;
+        let end = (step.interval + 1).min(times.len() - 1);
+        times[end] - times[end.saturating_sub(1)]
     }
 
     /// Acts on the review, with the `kept` steps still in the window.

@@ -102,9 +102,8 @@ pub(super) fn run(
     // An open initial value is as uncertain as one interval makes it, as in CTSM (Kristensen, Madsen and Jørgensen, 2004).
     // Were it exact, it could equal the first reading, whose likelihood would grow without end as its noise goes to 0.
     let interval = times.iter().map(|time| time - times[0]).find(|&length| length > 0.0).unwrap_or(0.0);
-    filter.predict(
-        &over(&jacobian, interval).only_on(&Vec::from_iter(setting.columns.states.iter().map(Option::is_some))),
-    );
+    let open = Vec::from_iter(setting.columns.states.iter().map(Option::is_some));
+    filter.predict(&over(&jacobian, interval).only_on(&open));
     filter.update(0, &read, &jacobian);
 
     let longest = times.iter().zip(&times[STRETCH.min(rows - 1)..]).map(|(from, to)| to - from).fold(0.0, f64::max);

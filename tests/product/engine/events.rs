@@ -1,5 +1,9 @@
 //! Events, samples and delays against their closed forms, and their sensitivities against finite differences.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::sensitivities::assert_sensitivities;
 use super::simulation::{assert_fails, assert_follows, assert_solution};
 use super::{assert_estimates, at, even, noisy, setup, table};
@@ -251,5 +255,40 @@ fn a_tank_may_run_empty_between_the_ticks_of_a_sampler() {
     let folder = setup(body, &[("time", &times), ("h", &noisy(&h, 0.002))]);
     for k in (0..20).map(|k| 0.3 + 0.013 * f64::from(k)) {
         assert_estimates(&folder.json(&format!("fit m.mo d.csv --estimate k --set k={k}")), &[("k", 0.4)], 0.01);
+    }
+}
+
+/// 1/y is 1 and the integral of x, which falls by 1/9.5 at each tick.
+#[test]
+fn a_tick_on_the_last_row_may_take_a_stored_value_below_zero() {
+    let body = "output Real y(start = 1, fixed = true); discrete Real x(start = 1, fixed = true);
+        equation der(y) = -y*y*x; when sample(0, 1) then x = 1 - time/9.5; end when;";
+    let integral = |t: f64| t - t.floor() * (2.0 * t - t.floor() - 1.0) / 19.0;
+    assert_solution(body, 10.0, |t| 1.0 / (1.0 + integral(t)));
+}
+
+/// The noise grows after the opening, so a longer excerpt is searched too, when the first has already given a fit.
+#[test]
+fn an_interruption_is_reported_whenever_it_comes() {
+    let body = "parameter Real a = 0.8; output Real y(start = 0, fixed = true); Boolean on(start = true, fixed = true);
+        equation der(y) = if on then a else -a; when y > 1 then on = false; elsewhen y < 0 then on = true; end when;";
+    let (times, mut rng) = (even(40.0, 4000), fastrand::Rng::with_seed(1));
+    let read = |&t: &f64| 1.0 - (t % 2.0 - 1.0).abs() + if t < 10.0 { 0.01 } else { 0.1 } * (rng.f64() - 0.5);
+    let folder = setup(body, &[("time", &times), ("y", &Vec::from_iter(times.iter().map(read)))]);
+    let study = greyfit::Study::new(folder.path("m.mo")).data([folder.path("d.csv")]).key("estimate", ["a"]).unwrap();
+    let fit_within = |reports: usize| {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&count);
+        let goes_on =
+            move |status: greyfit::Status| status.task != "fitting" || counter.fetch_add(1, Relaxed) < reports;
+        (
+            study.fit(&greyfit::Progress::new(goes_on)).is_ok_and(|fitted| fitted.fit.failure.is_none()),
+            count.load(Relaxed),
+        )
+    };
+    let (converged, reports) = fit_within(usize::MAX);
+    assert!(converged);
+    for tenths in 0..10 {
+        assert!(!fit_within(reports * tenths / 10).0, "{tenths} tenths of the way");
     }
 }

@@ -147,3 +147,16 @@ fn of_a_plant_whose_stops_show_only_in_its_solution() {
     assert!((value(&result, "a") - 0.8).abs() < 0.03 && (value(&result, "b") - 1.5).abs() < 0.05, "{result}");
     assert_eq!(result["search"]["attempts"], 2);
 }
+
+/// Near the answer the steps are tiny, and one that is refused must not end the attempt as if at a jump.
+#[test]
+fn of_precise_readings_of_many_cycles() {
+    let body = "parameter Real a(min = 0) = 1, b(min = 0) = 0.5, c(min = 0) = 0.8, d(min = 0) = 0.3;
+        output Real x(start = 2), y(start = 1); equation der(x) = a*x - b*x*y; der(y) = d*x*y - c*y;";
+    let folder = setup(body, &[("time", &even(499.0, 499))]);
+    let [time, x, y] = ["time", "x", "y"].map(|name| column(&folder.text("simulate m.mo d.csv"), name));
+    folder.write("d.csv", table(&[("time", &time), ("x", &noisy(&x, 1e-4)), ("y", &noisy(&y, -1e-4))]));
+    let fit = folder.json("fit m.mo d.csv --estimate a,b,c,d --set a=0.279,b=0.541,c=0.715,d=0.0892");
+    super::assert_estimates(&fit, &[("a", 1.0), ("b", 0.5), ("c", 0.8), ("d", 0.3)], 1e-4);
+    assert!(fit["search"]["attempts"].as_u64().unwrap() < 20, "{}", fit["search"]);
+}
