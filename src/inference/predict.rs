@@ -20,7 +20,7 @@ pub fn predict(
     earlier: Option<&Covariance>,
     progress: &Progress,
 ) -> Result<Simulation> {
-    run.record.columns.retain(|column| model.inputs.iter().any(|input| input.quantity.name == column.name));
+    run.record.columns.retain(|column| model.has_input(&column.name));
     run.estimate.clear();
     let mut binding = bind(model, vec![run], &Settings { hold, ..Settings::default() }, progress)?;
     let model = binding.problem.model.clone();

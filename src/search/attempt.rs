@@ -21,6 +21,8 @@ const LEAP: f64 = 0.5;
 /// The first horizon is the record over this, but has more rows than unknowns. It doubles after so many passes.
 const FIRST_HORIZON: usize = 32;
 const HORIZON_PASSES: usize = 6;
+/// A filtered fit may have to come all the way from a far guess.
+const FILTER_PASSES: usize = 40;
 /// One run has lost the collocation's trajectory if it leaves this many times the squares, which is twice the residuals.
 const LOST: f64 = 4.0;
 
@@ -136,8 +138,12 @@ impl Attempt {
         workspace: &mut Workspace,
     ) -> Result<Vec<f64>, Outcome> {
         let filtered = filtered.get_or_init(|| Filtered::new(evaluator));
-        let values = filtered.descend(evaluator, &self.start, (self.budget, self.allowance), &mut workspace.effort);
-        values.map_err(|unsolved| Outcome::Failed(Some(unsolved)))
+        let (part, places) = (filtered.evaluator(evaluator), filtered.places());
+        let (mut values, own) = (part.problem.guesses(), &mut Workspace::new(part.compiled));
+        places.iter().zip(&self.start).for_each(|(&j, &value)| values[j] = value);
+        let descent = self.on_part(&part, own, (&values, &[]), FILTER_PASSES, &mut Vec::new());
+        workspace.effort += own.effort;
+        descent.map(|descent| places.iter().map(|&j| descent.end.point.values[j]).collect())
     }
 
     /// Does without the point's nodes if it can. Growth is that of small errors, and a larger one may cross a threshold.
@@ -160,18 +166,19 @@ impl Attempt {
         part: &Evaluator,
         workspace: &mut Workspace,
         (values, known): (&[f64], &[Known]),
+        passes: usize,
         path: &mut Vec<Iterate>,
     ) -> Result<Descent, Outcome> {
         let start = trust_region::start(part, workspace, Point::at(values.to_vec()), self.level, Some(self.budget));
         let start = start.map_err(|unsolved| Outcome::Failed(Some(unsolved)))?;
-        let (mut coordinates, goal) = (Coordinates::new(part, &start.point), Goal::new(1.0, HORIZON_PASSES));
+        let (mut coordinates, goal) = (Coordinates::new(part, &start.point), Goal::new(1.0, passes));
         let goal = Goal { known, effort: workspace.effort + self.allowance, ..goal };
         Ok(trust_region::descend(part, workspace, start, &mut coordinates, goal, path))
     }
 
     fn open(&self, ground: &Ground, workspace: &mut Workspace, path: &mut Vec<Iterate>) -> Result<Point, Outcome> {
         let Some(part) = ground.opening else { return Ok(Point::at(self.start.clone())) };
-        match self.on_part(part, workspace, (&self.start, ground.known), path)? {
+        match self.on_part(part, workspace, (&self.start, ground.known), HORIZON_PASSES, path)? {
             Descent { stop: Stop::KnownBasin(known), .. } => Err(Outcome::Repeated(known)),
             descent => Ok(Point::at(descent.end.point.values)),
         }
@@ -189,7 +196,8 @@ impl Attempt {
         let first = (longest / FIRST_HORIZON).max(whole.settings[0].unknowns.len() + 2);
         for length in std::iter::successors(Some(first), |length| Some(2 * length)).take_while(|&rows| rows < longest) {
             let excerpt = Excerpt::new(whole, length, 1);
-            values = self.on_part(&excerpt.evaluator(whole), workspace, (&values, &[]), path)?.end.point.values;
+            let descent = self.on_part(&excerpt.evaluator(whole), workspace, (&values, &[]), HORIZON_PASSES, path)?;
+            values = descent.end.point.values;
         }
         Ok(Point::at(values))
     }

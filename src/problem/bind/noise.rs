@@ -76,7 +76,7 @@ pub(super) fn outputs(shared: &mut Arc<Model>, runs: &[Run], settings: &Settings
 
 /// Refuses a `column` of standard deviations that the model reads too, and so as a level in a unit of its own.
 fn check_unclaimed(model: &Model, name: &str, column: &str) -> Result<()> {
-    let is_input = model.inputs.iter().any(|input| input.quantity.name == column);
+    let is_input = model.has_input(column);
     if !is_input && model.variable(column).is_none_or(|place| model.variables[place].role == Role::Hidden) {
         return Ok(());
     }
